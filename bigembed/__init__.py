@@ -1,0 +1,1 @@
+"""One vector for each node of a graph, in or out of core."""

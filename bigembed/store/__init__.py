@@ -1,0 +1,1 @@
+"""Graphs and models, in a job and in Zarr."""
