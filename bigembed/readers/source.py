@@ -51,6 +51,6 @@ class EdgeSource:
     # If the two columns share an id, the import fails with this message.
     shared_id_error: str | None = None
     estimated_edges: int = 0  # rough, from a sample; 0 if unknown
-    description: dict[str, Any] = field(
-        default_factory=dict
-    )  # as JSON: format, separator, header, columns...
+    # As JSON: format, separator, header, columns... and "notes", a list of short sentences.
+    description: dict[str, Any] = field(default_factory=dict)
+    min_weight: float | None = None  # edges whose summed weight is lower are dropped; their nodes stay
