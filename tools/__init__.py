@@ -1,0 +1,1 @@
+"""Programs that help to develop bigembed. They are not installed with it."""
