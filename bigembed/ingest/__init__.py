@@ -1,0 +1,1 @@
+"""From the batches of a reader to a graph, under the budget."""
