@@ -31,7 +31,7 @@ Indexer = Callable[[], Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.n
 @record
 @dataclass(frozen=True)
 class Entries:
-    """A chunk of a matrix, of any length and in any order. Items past the shorter index column are ignored."""
+    """A chunk of a matrix, of any length and order. Items past the shorter index column are ignored."""
 
     rows: Column  # integers
     columns: Column
@@ -66,8 +66,8 @@ def build_csr(
 
     Rows and columns are indices below `nodes`. With `symmetric`, an entry off the diagonal is also stored
     mirrored. Without `weighted`, repeats count once. With it they add up, and if the chunks have no weights
-    each entry weighs 1, which gives counts; sums that are zero or under `min_weight` are dropped. The bytes of
-    the result depend on neither the order of the entries nor their division into chunks.
+    each entry weighs 1, which gives counts; sums that are zero or under `min_weight` are dropped. The bytes
+    of the result depend on neither the order of the entries nor their division into chunks.
 
     With `consume`, each chunk is discarded once it is read. This changes the job's reservation, and advances
     the current stage by one for each entry.
@@ -203,14 +203,8 @@ def _make_runs(
             if filled + copies * (stop - start) > most:
                 runs.append(write_run(context, *sort_arcs(keys[:filled], weights[:filled])))
                 filled = 0
-            rows, columns = (
-                column.read(start, stop).astype(np.uint32, copy=False)
-                for column in (chunk.rows, chunk.columns)
-            )
-            if to_indices:
-                rows, columns = to_indices(rows, columns)
-            elif (largest := max(rows.max(), columns.max())) >= rule.nodes:
-                raise IndexError(f"index {largest} in a matrix of {rule.nodes} rows")
+            rows, columns = chunk.rows.read(start, stop), chunk.columns.read(start, stop)
+            rows, columns = to_indices(rows, columns) if to_indices else _checked(rows, columns, rule.nodes)
             given = np.ones((stop - start) * rule.given_weights, np.float32)
             if rule.given_weights and chunk.weights is not None:
                 given[:] = chunk.weights.read(start, stop)
@@ -221,6 +215,13 @@ def _make_runs(
     if filled:
         runs.append(write_run(context, *sort_arcs(keys[:filled], weights[:filled])))
     return runs
+
+
+def _checked(rows: np.ndarray, columns: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    for index in (rows.min(), rows.max(), columns.min(), columns.max()):
+        if not 0 <= index < nodes:
+            raise IndexError(f"index {index} in a matrix of {nodes} rows")
+    return rows.astype(np.uint32, copy=False), columns.astype(np.uint32, copy=False)
 
 
 def _write_offsets(context: Context, degrees: Column, base: int, first: bool) -> Column:

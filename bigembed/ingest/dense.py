@@ -5,6 +5,7 @@ Each word of a table covers 32 ids: its low half has a bit for each, and its hig
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba.extending import intrinsic
@@ -24,12 +25,12 @@ _MOST_SPREAD = 32  # numbers in the range for each id that was read
 
 
 def is_dense(span: int, count: int, memory: int) -> bool:
-    """Whether `count` ids from 0 up to `span` suit a bitmap. Two tables take at most a quarter of `memory`."""
+    """Whether `count` ids from 0 up to `span` suit a bitmap. Two tables take a quarter of `memory`."""
     return span <= min(2**32, memory // 2, max(_ALWAYS_DENSE, _MOST_SPREAD * count))
 
 
 @intrinsic
-def _count_bits(typing: object, word: Callable[..., object]) -> object:
+def _count_bits(typing: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 

@@ -7,16 +7,18 @@ import numpy as np
 from bigembed.errors import InputError
 from bigembed.ingest.csr import Entries, Sorted, sort_entries
 from bigembed.ingest.dense import Numbering, is_dense, number_dense
+from bigembed.ingest.dictionary import check_nodes, join_ids, number_sparse
 from bigembed.ingest.reading import Reading, read_source
 from bigembed.ingest.rows import Rule
 from bigembed.ingest.share import Share
 from bigembed.ingest.strings import IdColumn
+from bigembed.ingest.table import Dictionary
 from bigembed.readers.source import EdgeSource
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import SUPERSEDED_BYTES, Job
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context, Task
-from bigembed.store.graph import MOST_NODES, Graph
+from bigembed.store.graph import Graph
 from bigembed.store.ids import Ids
 from bigembed.units import spans
 
@@ -99,24 +101,26 @@ def _number(share: Share, source: EdgeSource, reading: Reading) -> Numbered:
     as_text = any(column.text is not None for column in columns)
     span = reading.most + 1
     dense = not as_text and reading.least >= 0 and is_dense(span, sum(map(len, columns)), share.memory)
-    assert dense
-    # A space is a set of columns whose equal ids are one node, with the side of each.
+    # In a space, equal ids are one node. Its columns are kept as two sides if these must share no id.
     spaces = [[ends[0]], [ends[1]]] if source.sides else [ends if source.shared_id_error else [columns]]
-    sides, tables, stored = [], [], []
+    parts: list[list[Ids]] = []
+    tables: list[Column | None] = []
+    stored: list[Column] = []
     for space in spaces:
-        values, table, shared = number_dense(
-            share, [[column.values for column in side] for side in space], span
-        )
-        sides.append(Ids(values))
-        tables.append(table)
-        stored += [column.values for side in space for column in side]
-        if shared:
+        if dense:
+            sides = [[column.values for column in side] for side in space]
+            values, table, shared = number_dense(share, sides, span)
+            found = Dictionary([Ids(values)], [column for side in sides for column in side], shared)
+        else:
+            found, table = number_sparse(share, space, as_text), None
+        if found.shared:
             raise InputError(source.shared_id_error)
-    ids = Ids(
-        Column.join([side.values for side in sides]), None, source.sides, len(sides[0]) * bool(source.sides)
-    )
-    if len(ids) > MOST_NODES:
-        raise InputError(f"{source.name} has {len(ids):,} nodes, and bigembed takes at most {MOST_NODES:,}.")
+        parts.append(found.ids)
+        tables.append(table)
+        stored += found.ranks
+    first_side = sum(map(len, parts[0])) if source.sides else 0
+    ids = Ids(*join_ids(share, [part for side in parts for part in side]), source.sides, first_side)
+    check_nodes(len(ids))
     chunks = [
         Entries(stored[number], stored[len(reading.chunks) + number], chunk.weights)
         for number, chunk in enumerate(reading.chunks)

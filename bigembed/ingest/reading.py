@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bigembed.ingest.share import Share
-from bigembed.ingest.strings import IdColumn, Strings
+from bigembed.ingest.strings import IdColumn, Strings, most_digits
 from bigembed.readers.source import EdgeBatch, EdgeSource, Part
 from bigembed.runtime.blob import allocate
 from bigembed.runtime.column import Column
@@ -204,7 +204,7 @@ class _Writer:
             ]
             return Strings.join(texts).write(self._context)
         values = self._join(parts) if parts else Column("uint32", (0,), [])
-        digits = max(8, len(str(self._reading.least)), len(str(self._reading.most)))
+        digits = max(8, most_digits(self._reading.least, self._reading.most))
         return IdColumn(values, None, 0, len(values), digits * len(values))
 
     def _join(self, parts: list[np.ndarray]) -> Column:

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from bigembed.kernels.compile import kernel
+from bigembed.kernels.compile import inlined, kernel
+from bigembed.kernels.memory import load_word
 from bigembed.runtime.column import Column
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context
+from bigembed.units import spans
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 PADDING = 8  # after the text of `Strings`, so that kernels can load whole words
 _MOST_DIGITS = 20
-_SIGN = np.uint64(2**63)
+_SIGN, _ALL_BITS = np.uint64(2**63), np.uint64(2**64 - 1)
 _ZERO, _MINUS = ord("0"), ord("-")
+
+
+def most_digits(least: int, most: int) -> int:
+    return max(len(str(least)), len(str(most)))
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,8 @@ class Strings:
     def from_numbers(cls, numbers: np.ndarray, as_text: bool) -> Strings:
         """Decimal text, or else eight bytes each that sort as the numbers do."""
         numbers = numbers.astype(np.int64, copy=False)
-        made = cls.empty(len(numbers), len(numbers) * (_MOST_DIGITS if as_text else 8))
+        width = most_digits(int(numbers.min()), int(numbers.max())) if as_text else 8
+        made = cls.empty(len(numbers), len(numbers) * width)
         if as_text:
             _write_decimals(numbers, made.offsets, made.text)
         else:
@@ -57,7 +65,9 @@ class Strings:
         made = cls.empty(sum(map(len, parts)), sum(part.size for part in parts))
         at = 0
         for part in parts:
-            made.put(at, part)
+            first = made.offsets[at]
+            np.add(part.offsets, first, out=made.offsets[at : at + len(part) + 1])
+            made.text[first : first + part.size] = part.text[: part.size]
             at += len(part)
         return made
 
@@ -67,12 +77,6 @@ class Strings:
     @property
     def size(self) -> int:
         return int(self.offsets[-1])
-
-    def put(self, at: int, part: Strings) -> None:
-        """Go on from string `at` with those of `part`."""
-        first = self.offsets[at]
-        np.add(part.offsets, first, out=self.offsets[at : at + len(part) + 1])
-        self.text[first : first + part.size] = part.text[: part.size]
 
     def decimals(self) -> np.ndarray | None:
         """The numbers, if every string is a canonical 64-bit integer."""
@@ -93,6 +97,8 @@ class Strings:
 class IdColumn:
     """Items `start` to `stop` of stored ids."""
 
+    PIECE: ClassVar[int] = 2**16
+
     values: Column  # integers, or, with `text`, its offsets
     text: Column | None
     start: int
@@ -101,6 +107,9 @@ class IdColumn:
 
     def __len__(self) -> int:
         return self.stop - self.start
+
+    def pieces(self, as_text: bool) -> Iterator[Strings]:
+        return (self.read(start, stop, as_text) for start, stop in spans(len(self), self.PIECE))
 
     def read(self, start: int, stop: int, as_text: bool) -> Strings:
         start, stop = self.start + start, self.start + stop
@@ -112,6 +121,13 @@ class IdColumn:
         np.subtract(offsets, offsets[0], out=made.offsets)
         self.text.read_into(made.text[:size], first)
         return made
+
+
+@inlined
+def word_at(text: np.ndarray, at: int, stop: int) -> np.uint64:
+    """Up to eight bytes from `at` on, with zeros from `stop` on."""
+    half = np.uint64(4 * min(stop - at, 8))  # a shift by all 64 bits is undefined
+    return load_word(text, at) & ~(_ALL_BITS << half << half)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Sources made of lists, and the slow exact import."""
 
+import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -52,7 +53,7 @@ def source_of(sources, targets, weights=None, *, parts=1, batch=10**6, lone=((),
     cuts = [len(sources) * number // parts for number in range(parts + 1)]
     made = [
         ListPart(sources[a:b], targets[a:b], None if weights is None else weights[a:b], batch, **(part or {}))
-        for a, b in zip(cuts, cuts[1:], strict=False)
+        for a, b in itertools.pairwise(cuts)
     ]
     made[-1].lone = lone
     fields = {"directed": False, "sides": None, "estimated_edges": len(sources)} | fields
