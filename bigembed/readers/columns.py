@@ -1,0 +1,165 @@
+"""Picks the source, target and weight among the columns of a file or a frame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bigembed.errors import InputError, OptionError
+from bigembed.readers import names as naming
+from bigembed.readers.numbers import is_missing, is_number, mostly_numbers
+from bigembed.readers.options import ReadOptions
+
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|\d\d?:\d\d(:.*)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?")
+
+
+@dataclass
+class Table:
+    """What the choice is made from."""
+
+    name: str
+    names: list[str] | None
+    values: list[list[str]]  # the first values of each column, as text
+    names_are_hints: bool = False  # they come from a comment
+
+    def label(self, column: int) -> str:
+        return (self.names and self.names[column]) or str(column + 1)
+
+    def listing(self) -> str:
+        if not self.names:
+            return f"its columns have no names, and are numbered from 1 to {len(self.values)}"
+        return "its columns are " + ", ".join(map(self.label, range(min(30, len(self.values)))))
+
+    def find(self, wanted: str, option: str) -> int:
+        for same in (str.__eq__, naming.same_name):
+            for column, name in enumerate(self.names or ()):
+                if same(name, wanted):
+                    return column
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.values):
+            return int(wanted) - 1
+        raise OptionError(f"{option}: {self.name} has no column {wanted!r}; {self.listing()}")
+
+
+@dataclass
+class Columns:
+    source: int
+    target: int
+    weight: int | None
+    description: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    sides: list[str] = field(default_factory=lambda: ["source", "target"])  # if it is read as bipartite
+    different_kinds: bool = False
+
+
+def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | None = None) -> Columns:
+    """`declared_weight` is whether the format says that the third column holds weights."""
+    if len(table.values) < 2:
+        raise InputError(f"{table.name} has one column, but an edge needs a source and a target")
+    weight = table.find(options.weight_column, "--weight") if options.weight_column else None
+    named_weight = next((n for n, name in enumerate(table.names or ()) if naming.is_weight(name)), None)
+    source, target = _ends(table, options, {weight, named_weight})
+    if len({source, target, weight}) < 3:
+        raise OptionError("--source, --target and --weight must be different columns")
+    if options.weight is None:
+        weight = named_weight if named_weight not in (source, target) else None
+        unnamed = not table.names or table.names_are_hints
+        if weight is None and unnamed and {source, target} == {0, 1} and len(table.values) > 2:
+            third = len(table.values) == 3 and _third_is_weight(table, declared_weight)
+            weight = 2 if declared_weight or third else None
+
+    used = {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
+    columns = Columns(source, target, weight, {role: table.label(column) for role, column in used.items()})
+    unused = [
+        table.label(column)
+        for column, values in enumerate(table.values)
+        if column not in used.values() and mostly_numbers(values) and not _numbers_rows(table, column)
+    ]
+    if unused and options.weight != "none":
+        example = unused[-1] if re.fullmatch(r"[\w.-]+", unused[-1]) else repr(unused[-1])
+        columns.notes.append(
+            f"Numeric columns not used: {', '.join(unused[:20])}. To weigh by one, pass --weight {example}."
+        )
+    if table.names and table.label(source) != table.label(target):
+        columns.sides = [table.label(source), table.label(target)]
+        columns.different_kinds = naming.different_kinds(*columns.sides)
+    ids = {*table.values[source], *table.values[target]}
+    if twin := next((value for value in sorted(ids) if value.endswith(".0") and value[:-2] in ids), None):
+        columns.notes.append(f"Ids are text, so {twin} and {twin[:-2]} are different nodes.")
+    return columns
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    values = table.values[column]
+    if not table.names or not naming.is_row_number(table.names[column]):
+        return False
+    counts_up = values in ([str(n + first) for n in range(len(values))] for first in (0, 1))
+    return counts_up or naming.words(table.names[column]) != ["id"]
+
+
+def _ends(table: Table, options: ReadOptions, weights: set[int | None]) -> tuple[int, int]:
+    source = table.find(options.source, "--source") if options.source else None
+    target = table.find(options.target, "--target") if options.target else None
+    names = table.names or []
+    free = [
+        column
+        for column, values in enumerate(table.values)
+        if column not in weights and (any(values) or not values)
+    ]
+    for is_other in (lambda n: _numbers_rows(table, n), lambda n: names and naming.is_time(names[n])):
+        if len(rest := [column for column in free if not is_other(column)]) >= 2:
+            free = rest
+    named = naming.ends(names)
+    if not named and (twins := naming.twins(names)) and twins[0] in free[:2]:
+        named = twins
+    order = [*(named or ()), *free, *range(len(table.values))]
+    if source is None and target is None and not named:
+        _refuse_unclear_ends(table, free)
+    if source is None:
+        source = next(column for column in order if column != target)
+    if target is None:
+        target = next(column for column in [*(named or ())[1:], *order] if column != source)
+    return source, target
+
+
+def _refuse_unclear_ends(table: Table, free: Sequence[int]) -> None:
+    """As in `a likes b`: the third column shares its text with one of the first two, and they share none."""
+    if len(free) < 3 or mostly_numbers(table.values[free[2]]):
+        return
+    first, second, third = (set(filter(None, table.values[column])) for column in free[:3])
+    for column, values in zip(free, (first, second), strict=False):
+        if values & third and not first & second:
+            raise InputError(
+                f"{table.name}: it is not clear which columns hold the ends of an edge; name them, as in "
+                f"--source {table.label(column)} --target {table.label(free[2])}"
+            )
+
+
+def _third_is_weight(table: Table, declared: bool | None) -> bool:
+    values = [value for value in table.values[2] if not is_missing(value)]
+    if declared is not None or (values and all(map(_DATE.fullmatch, values))):
+        return bool(declared)
+    if values and not mostly_numbers(values):
+        return False
+    if _looks_like_time(values) or (table.names and naming.is_time(table.names[2])):
+        raise InputError(
+            f"{table.name}: the third column looks like a time ({''.join(values[:1])}), not a weight. Pass "
+            "--weight none to leave it out, --weight count to count repeats, or --weight 3 to weigh by it"
+        )
+    return any(table.values[2])
+
+
+def _looks_like_time(values: list[str]) -> bool:
+    """Years, dates such as 20240131, or seconds (or thousandths, millionths...) from 1980 to 2040."""
+    values = [value for value in values if is_number(value) and value != "0"]
+    plain = [float(value) for value in values if re.fullmatch(r"\d+(\.\d*)?([eE]\+?\d\d?)?", value)]
+    return bool(values) and (
+        all(map(_COMPACT_DATE.fullmatch, values))
+        or all(re.fullmatch(r"19\d\d|20[0-3]\d", value) for value in values)
+        or any(
+            sum(3e8 * unit <= value <= 2.2e9 * unit for value in plain) >= 0.9 * len(values)
+            for unit in (1, 1e3, 1e6, 1e9)
+        )
+    )
