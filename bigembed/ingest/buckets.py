@@ -17,7 +17,8 @@ from bigembed.runtime.column import Column
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context
 
-MOST_BUCKETS = 256
+_SIDE = 16
+MOST_BUCKETS = _SIDE**2
 _SAMPLES_PER_BUCKET = 16
 
 
@@ -91,18 +92,25 @@ def _classify(
     buckets: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """The bounds start with the same `common` bytes. Their next eight, in `words`, decide most cases."""
+    """The bounds start with the same `common` bytes, and their next eight decide most cases.
+
+    `words` has those eight in a square, and then the end of each of its rows.
+    """
     bounds = len(bound_offsets) - 1
     for i in range(len(buckets)):
         start, stop = offsets[i], offsets[i + 1]
         order = _compare(text, start, min(stop, start + common), bound_text, 0, common)
         low = bounds if order > 0 else 0
         if order == 0:
-            word, step = swap_bytes(word_at(text, start + common, stop)), len(words) >> 1
-            while step:
-                low += step * (words[np.uint64(low + step - 1)] < word)
-                step >>= 1
-            high = bounds if words[low] == word else low
+            # Counting in two levels has no branch to mispredict.
+            word = swap_bytes(word_at(text, start + common, stop))
+            row = 0
+            for step in range(_SIDE):
+                row += words[_SIDE, step] < word
+            low = row * _SIDE
+            for step in range(_SIDE):
+                low += words[np.uint64(row), step] < word
+            high = bounds if words[np.uint64(row), np.uint64(low - row * _SIDE)] == word else low
             while low < high:
                 middle = (low + high) >> 1
                 if (
@@ -149,12 +157,15 @@ def divide(
     names = [bounds.text[start:stop].tobytes() for start, stop in itertools.pairwise(bounds.offsets.tolist())]
     pairs = zip(names[0], names[-1], strict=False)
     common = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-    words = np.full(1 << len(names).bit_length(), 2**64 - 1, np.uint64)
-    words[: len(names)] = [int.from_bytes(name[common : common + 8].ljust(8, b"\0")) for name in names]
+    words = np.full((_SIDE + 1, _SIDE), 2**64 - 1, np.uint64)
+    words.flat[: len(names)] = np.frombuffer(
+        b"".join(name[common:][:8].ljust(8, b"\0") for name in names), ">u8"
+    )
+    words[_SIDE] = words[:_SIDE, -1]
 
     buckets, totals = allocate(sum(map(len, columns)), np.uint8), np.zeros((len(names) + 1, 2), np.int64)
     pieces, done = [], 0
-    for strings in (strings for column in columns for strings in column.pieces(as_text)):
+    for strings in (strings for column in columns for strings in column.pieces(as_text, context.memory)):
         own = buckets[done : done + len(strings)]
         _classify(strings.offsets, strings.text, bounds.offsets, bounds.text, common, words, own, totals)
         pieces.append((strings, own))
@@ -168,8 +179,10 @@ def divide(
     for strings, own in pieces:
         _scatter(strings.offsets, strings.text, own, cursors, offsets, text)
         context.check()
-    written = (context.write(array, give=True) for array in (offsets, text, buckets))
-    return Divided(*written, counts=totals[:, 0], sizes=totals[:, 1])
+    stored_offsets, stored_text, went = (
+        context.write(array, give=True) for array in (offsets, text, buckets)
+    )
+    return Divided(stored_offsets, stored_text, went, totals[:, 0], totals[:, 1])
 
 
 @kernel

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bigembed.ingest.rows import ROW_BYTES, Rows, Rule, merge_rows
-from bigembed.ingest.runs import Arcs, Run, merge, sort_arcs, write_run
-from bigembed.ingest.share import Share, grouped
+from bigembed.ingest.runs import ArcBuffer, Arcs, Run, merge, write_run
+from bigembed.ingest.share import Share, grouped, strides
 from bigembed.kernels.compile import kernel
-from bigembed.runtime.blob import BLOCK, allocate
+from bigembed.runtime.blob import BLOCK
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.runtime.records import record
@@ -19,7 +19,7 @@ from bigembed.runtime.task import Context, Task
 from bigembed.store.graph import Csr
 from bigembed.units import ceil_div, spans
 
-_PIECE_ENTRIES = 2**18
+_PIECE_ENTRIES = 2**16
 _MOST_RUN_ARCS = 2**24
 _LEAST_TASK_ARCS = 2**18
 _MERGES_PER_THREAD = 2
@@ -87,7 +87,7 @@ def sort_entries(
     job, copies = share.job, 1 + rule.symmetric
     arcs = copies * sum(map(len, chunks))
     threads = job.step("threads", lambda: share.at_once * job.workers)
-    run_arcs = min(_MOST_RUN_ARCS, share.memory // (64 if rule.given_weights else 24))
+    run_arcs = min(_MOST_RUN_ARCS, share.memory // (48 if rule.given_weights else 24))
     # Every thread gets the same number of runs.
     even = ceil_div(arcs, threads * max(1, ceil_div(arcs, threads * run_arcs)))
     groups = grouped(chunks, lambda chunk: copies * len(chunk), max(_LEAST_TASK_ARCS, even))
@@ -196,12 +196,12 @@ def _make_runs(
 ) -> list[Run]:
     copies, to_indices = 1 + rule.symmetric, indexer and indexer()
     most = min(most, copies * sum(map(len, chunks)))
-    keys, weights = allocate(most + 1, np.int64), allocate((most + 1) * rule.given_weights, np.float32)
+    buffer = ArcBuffer(most + 1, rule.given_weights)
     runs, filled = [], 0
     for chunk in chunks:
-        for start, stop in spans(len(chunk), min(_PIECE_ENTRIES, most // copies, context.memory // 256)):
+        for start, stop in strides(len(chunk), min(_PIECE_ENTRIES, most // copies)):
             if filled + copies * (stop - start) > most:
-                runs.append(write_run(context, *sort_arcs(keys[:filled], weights[:filled])))
+                runs.append(write_run(context, *buffer.sort(filled)))
                 filled = 0
             rows, columns = chunk.rows.read(start, stop), chunk.columns.read(start, stop)
             rows, columns = to_indices(rows, columns) if to_indices else _checked(rows, columns, rule.nodes)
@@ -209,11 +209,11 @@ def _make_runs(
             if rule.given_weights and chunk.weights is not None:
                 given[:] = chunk.weights.read(start, stop)
             filled += _make_keys(
-                rows, columns, given, rule.bits, rule.symmetric, keys[filled:], weights[filled:]
+                rows, columns, given, rule.bits, rule.symmetric, buffer.keys[filled:], buffer.weights[filled:]
             )
             context.advance((stop - start) / 2)
     if filled:
-        runs.append(write_run(context, *sort_arcs(keys[:filled], weights[:filled])))
+        runs.append(write_run(context, *buffer.sort(filled)))
     return runs
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from bigembed.ingest.share import Share, grouped
+from bigembed.ingest.share import Share, grouped, strides
 from bigembed.kernels.compile import kernel
 from bigembed.kernels.deal import index_of, pile_bits
 from bigembed.runtime.blob import allocate
@@ -91,8 +91,8 @@ def number_dense(share: Share, sides: list[list[Column]], span: int) -> tuple[Co
 def _write_bitmap(context: Context, columns: list[Column], span: int) -> Column:
     bitmap = allocate(ceil_div(span, 32), np.uint32)
     for column in columns:
-        for start in range(0, len(column), _PIECE_IDS):
-            ids = column.read(start, min(len(column), start + _PIECE_IDS))
+        for start, stop in strides(len(column), _PIECE_IDS):
+            ids = column.read(start, stop)
             _mark(ids, bitmap)
             context.advance(len(ids))
     return context.write(bitmap, give=True)

@@ -131,6 +131,6 @@ def _number(share: Share, source: EdgeSource, reading: Reading) -> Numbered:
 def _count_isolated(context: Context, strengths: list[Column]) -> int:
     isolated = 0
     for start, stop in spans(len(strengths[0]), context.memory // 32):
-        isolated += np.count_nonzero(np.all([column.read(start, stop) == 0 for column in strengths], axis=0))
+        isolated += int(np.all([column.read(start, stop) == 0 for column in strengths], axis=0).sum())
         context.check()
     return isolated

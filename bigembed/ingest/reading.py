@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bigembed.ingest.share import Share
-from bigembed.ingest.strings import IdColumn, Strings, most_digits
+from bigembed.ingest.strings import MEMORY_PER_ID, IdColumn, Strings, most_digits
 from bigembed.readers.source import EdgeBatch, EdgeSource, Part
 from bigembed.runtime.blob import allocate
 from bigembed.runtime.column import Column
@@ -159,7 +159,7 @@ class _Writer:
 
     def __init__(self, context: Context, reading: Reading, memory: int) -> None:
         self._context, self._reading = context, reading
-        self._most_ids, self._most_text = memory // 256, min(memory // 16, 2**30)
+        self._most_ids, self._most_text = memory // MEMORY_PER_ID, min(memory // 16, 2**30)
         self._columns: tuple[list[Any], list[Any]] = ([], [])
         self._weights: list[np.ndarray] = []
         self._ids = self._text = 0

@@ -99,20 +99,28 @@ def _follow(
         tagged[i], moved[i] = keys[place], weights[place]
 
 
-def sort_arcs(keys: np.ndarray, weights: np.ndarray) -> Arcs:
-    """Sort by key. The arguments may be changed."""
-    if not len(weights):
-        keys.sort()
-        return keys, weights
-    # NumPy's vectorised sort carries no payload, so sort digits of the keys, each tagged with its place.
-    least, place_bits = int(keys.min()), (len(keys) - 1).bit_length()
-    for shift in range(0, (int(keys.max()) - least).bit_length(), 64 - place_bits):
-        tagged, moved = np.empty(len(keys), np.uint64), np.empty_like(weights)
-        _tag(keys, least, shift, place_bits, tagged)
-        tagged.sort()
-        _follow(tagged, place_bits, keys, weights, moved)
-        keys, weights = tagged.view(np.int64), moved
-    return keys, weights
+class ArcBuffer:
+    """Room in which arcs are sorted again and again, since fresh memory costs more than a pass over it."""
+
+    def __init__(self, capacity: int, weighted: bool) -> None:
+        self.keys, self.weights = allocate(capacity, np.int64), allocate(capacity * weighted, np.float32)
+        self._spare = allocate(capacity * weighted, np.int64), allocate(capacity * weighted, np.float32)
+
+    def sort(self, count: int) -> Arcs:
+        """The first `count` arcs by key. `keys` and `weights` may then be other arrays."""
+        keys = self.keys[:count]
+        if not len(self.weights):
+            keys.sort()
+            return keys, self.weights
+        # NumPy's vectorised sort carries no payload, so sort digits of the keys, each tagged with its place.
+        least, place_bits = int(keys.min()), (count - 1).bit_length()
+        for shift in range(0, (int(keys.max()) - least).bit_length(), 64 - place_bits):
+            tagged = self._spare[0][:count].view(np.uint64)
+            _tag(self.keys[:count], least, shift, place_bits, tagged)
+            tagged.sort()
+            _follow(tagged, place_bits, self.keys, self.weights, self._spare[1])
+            (self.keys, self.weights), self._spare = self._spare, (self.keys, self.weights)
+        return self.keys[:count], self.weights[:count]
 
 
 def write_run(context: Context, keys: np.ndarray, weights: np.ndarray) -> Run:
@@ -126,30 +134,27 @@ def write_run(context: Context, keys: np.ndarray, weights: np.ndarray) -> Run:
 
 
 def merge(context: Context, runs: list[Run], low: int, high: int, weighted: bool) -> Iterator[Arcs]:
-    """The arcs with keys from `low` up to `high`, in order, in pieces that the caller may change.
+    """The arcs with keys from `low` up to `high`, in order, in pieces that are lent to the caller.
 
     Blocks are taken in the order of their first keys. Whatever is not above the next block's first key is
     then final, and at most a block of each run waits. So neither a hub nor a repeated key takes memory.
     """
     blocks = _blocks_between(runs, low, high)
     cuts = np.append(blocks[1:, 0], high - 1)
-    waiting: Arcs = np.empty(0, np.int64), np.empty(0, np.float32)
+    most = min(max(_ROUND_BLOCKS, 3 * len(runs)), max(1, context.memory // (256 * BLOCK)))
+    buffer = ArcBuffer(min(len(blocks), most + len(runs)) * BLOCK, weighted)
     windows = (np.cumsum(blocks[:, 2]) - 1) // (context.memory // 4)
-    done = 0
+    done = waiting = 0
     for window in np.split(blocks, np.flatnonzero(np.diff(windows)) + 1):
         data, fences = _load(runs, window)
-        most = min(max(_ROUND_BLOCKS, 3 * len(runs)), context.memory // (256 * BLOCK))
         for start, stop in spans(len(window), most):
-            held = len(waiting[0])
-            keys = np.empty(held + (stop - start) * BLOCK, np.int64)
-            weights = np.empty(len(keys) * weighted, np.float32)
-            keys[:held], weights[:held] = waiting
-            filled = _unpack(data, fences[start:stop], keys, weights.view(np.uint32), held)
-            keys, weights = sort_arcs(keys[:filled], weights[:filled])
-            first, last = keys.searchsorted([low, max(low, cuts[done + stop - 1] + 1)])
-            waiting = keys[last:], weights[last:]
+            filled = _unpack(data, fences[start:stop], buffer.keys, buffer.weights.view(np.uint32), waiting)
+            keys, weights = buffer.sort(filled)
+            first, last = keys.searchsorted([low, max(low, cuts[done + stop - 1] + 1)]).tolist()
             context.check()
             yield keys[first:last], weights[first:last]
+            waiting = filled - last
+            keys[:waiting], weights[:waiting] = keys[last:], weights[last:]
         done += len(window)
         del data
 

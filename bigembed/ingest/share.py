@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 LEAST_SHARE = 16 * MIB
 # A sort takes one pass if memory grows with the square root of its input. More only keeps results out of RAM.
-_BYTES_PER_ROOT_EDGE = 2**14
+_BYTES_PER_ROOT_EDGE = 2**15
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Share:
     def choose(cls, job: Job, edges: int) -> "Share":
         """The share for about that many edges. A resumed job keeps its first choice."""
         wanted = max(LEAST_SHARE, _BYTES_PER_ROOT_EDGE * math.isqrt(edges))
-        at_once = max(1, min(job.threads, job.memory // max(LEAST_SHARE, wanted // 4)))
+        at_once = max(1, min(job.threads, job.memory // max(LEAST_SHARE, wanted // 8)))
         return cls(job, job.step("share", lambda: min(wanted, job.memory // at_once)))
 
     @property
@@ -42,6 +42,11 @@ class Share:
 
     def call(self, name: str, task: Task) -> Any:
         return self.run(name, [task])[0]
+
+
+def strides(total: int, step: int) -> list[tuple[int, int]]:
+    """Ranges at multiples of `step`. Reads that start on a block of a file verify no block twice."""
+    return [(start, min(total, start + step)) for start in range(0, total, step)]
 
 
 def grouped(items: Iterable[T], size: Callable[[T], int], most: int) -> list[list[T]]:

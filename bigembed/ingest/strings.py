@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bigembed.kernels.compile import inlined, kernel
 from bigembed.kernels.memory import load_word
+from bigembed.runtime.blob import allocate
 from bigembed.runtime.column import Column
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 PADDING = 8  # after the text of `Strings`, so that kernels can load whole words
+MEMORY_PER_ID = 128  # a task has this much for each id of a chunk
 _MOST_DIGITS = 20
 _SIGN, _ALL_BITS = np.uint64(2**63), np.uint64(2**64 - 1)
 _ZERO, _MINUS = ord("0"), ord("-")
@@ -35,9 +37,7 @@ class Strings:
 
     @classmethod
     def empty(cls, count: int, size: int) -> Strings:
-        offsets = np.empty(count + 1, np.int64)
-        offsets[0] = 0
-        return cls(offsets, np.empty(size + PADDING, np.uint8))
+        return cls(allocate(count + 1, np.int64), allocate(size + PADDING, np.uint8))
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Strings:
@@ -97,8 +97,6 @@ class Strings:
 class IdColumn:
     """Items `start` to `stop` of stored ids."""
 
-    PIECE: ClassVar[int] = 2**16
-
     values: Column  # integers, or, with `text`, its offsets
     text: Column | None
     start: int
@@ -108,8 +106,8 @@ class IdColumn:
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def pieces(self, as_text: bool) -> Iterator[Strings]:
-        return (self.read(start, stop, as_text) for start, stop in spans(len(self), self.PIECE))
+    def pieces(self, as_text: bool, memory: int) -> Iterator[Strings]:
+        return (self.read(start, stop, as_text) for start, stop in spans(len(self), memory // MEMORY_PER_ID))
 
     def read(self, start: int, stop: int, as_text: bool) -> Strings:
         start, stop = self.start + start, self.start + stop

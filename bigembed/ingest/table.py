@@ -17,6 +17,7 @@ from bigembed.store.ids import Ids
 from bigembed.units import spans
 
 _ID_BYTES = 64  # of slots, offsets and sorting, for each distinct id
+_STEP_IDS = 2**14
 _AHEAD = 12
 _LOW_HALF = 2**32 - 1
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -116,14 +117,12 @@ class _Table:
     def strings(self) -> Strings:
         return Strings(self._offsets[: self.count + 1], self._text)
 
-    def encode(self, strings: Strings, codes: np.ndarray) -> None:
-        if (wanted := 2 * (self.count + len(strings))) > len(self._slots):
+    def encode(self, offsets: np.ndarray, text: np.ndarray, codes: np.ndarray) -> None:
+        if (wanted := 2 * (self.count + len(codes))) > len(self._slots):
             slots, self._slots = self._slots, allocate(1 << wanted.bit_length(), np.int64)
             _rehash(slots, self._slots)
-        _hash(strings.offsets, strings.text, codes)
-        self.count = _encode(
-            strings.offsets, strings.text, codes, self._slots, self._offsets, self._text, self.count
-        )
+        _hash(offsets, text, codes)
+        self.count = _encode(offsets, text, codes, self._slots, self._offsets, self._text, self.count)
 
 
 def rank_in_memory(
@@ -133,20 +132,21 @@ def rank_in_memory(
     columns = [column for side in sides for column in side]
     count, size, room = sum(map(len, columns)), sum(column.size for column in columns), context.memory // 2
     table = _Table(
-        min(count, room // _ID_BYTES + IdColumn.PIECE),
+        min(count, room // _ID_BYTES + _STEP_IDS),
         min(size, room // 2 + max(column.size for column in columns)),
     )
     piece = context.memory // 64
     spool, shared = Spool(context, np.uint32, min(count, piece)), False
     for side in sides:
         earlier = table.count
-        for strings in (strings for column in side for strings in column.pieces(as_text)):
-            codes = spool.room(len(strings))
-            table.encode(strings, codes)
-            spool.keep(len(codes))
-            shared |= bool(earlier and codes.min() < earlier)
-            if table.count > 1 and table.count * _ID_BYTES + 2 * table.strings.size > room:
-                return None
+        for strings in (strings for column in side for strings in column.pieces(as_text, context.memory)):
+            for start, stop in spans(len(strings), _STEP_IDS):
+                codes = spool.room(stop - start)
+                table.encode(strings.offsets[start : stop + 1], strings.text, codes)
+                spool.keep(len(codes))
+                shared |= bool(earlier and codes.min() < earlier)
+                if table.count > 1 and table.count * _ID_BYTES + 2 * table.strings.size > room:
+                    return None
             context.check()
     coded, distinct = spool.finish(), table.strings
     del table

@@ -1,7 +1,6 @@
 import pytest
 
 from bigembed.ingest import csr, dictionary, share
-from bigembed.ingest.strings import IdColumn
 from bigembed.runtime import job as job_module
 
 
@@ -12,5 +11,4 @@ def cramped(monkeypatch):
     monkeypatch.setattr(share, "_BYTES_PER_ROOT_EDGE", 1)
     monkeypatch.setattr(csr, "_LEAST_TASK_ARCS", 2**10)
     monkeypatch.setattr(dictionary, "BUCKET_IDS", 2**9)
-    monkeypatch.setattr(IdColumn, "PIECE", 2**8)
     monkeypatch.setattr(job_module.Manifest, "hold", lambda self, blob: False)

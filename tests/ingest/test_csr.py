@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse
 
 from bigembed.ingest.csr import Entries, build_csr
-from bigembed.ingest.runs import merge, sort_arcs, write_run
+from bigembed.ingest.runs import ArcBuffer, merge, write_run
 from bigembed.runtime.column import Column
 from tests.ingest.support import arcs_of
 
@@ -45,10 +45,16 @@ def test_runs_merge_to_any_range_of_keys_of_any_width(job, bits):
     parts = [rng.integers(0, 2**bits, count) for count in (1, 3, 1024, 1025, 5000)]
     low, high = 2**bits // 3, 2**bits - 2**bits // 5
 
+    def run_of(context, keys):
+        buffer = ArcBuffer(len(keys), weighted=True)
+        buffer.keys[:], buffer.weights[:] = keys, keys % 1000
+        return write_run(context, *buffer.sort(len(keys)))
+
     def merged(context):
-        runs = [write_run(context, *sort_arcs(keys.copy(), (keys % 1000).astype("f4"))) for keys in parts]
+        runs = [run_of(context, keys) for keys in parts]
         context.memory = 2**14
-        return [np.concatenate(arrays) for arrays in zip(*merge(context, runs, low, high, True), strict=True)]
+        pieces = [(keys.copy(), weights.copy()) for keys, weights in merge(context, runs, low, high, True)]
+        return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
 
     keys, weights = job.call("merge", merged)
     everything = np.sort(np.concatenate(parts))
