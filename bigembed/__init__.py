@@ -1,1 +1,58 @@
-"""One vector for each node of a graph, in or out of core."""
+"""One vector for each node of a graph, in or out of core.
+
+>>> import bigembed
+>>> model = bigembed.embed([("a", "b"), ("b", "c"), ("c", "a"), ("c", "d")], dim=8, quiet=True)
+>>> model["a"].shape
+(8,)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bigembed.errors import BigembedError as BigembedError
+from bigembed.errors import Stopped as Stopped
+from bigembed.methods import METHODS
+from bigembed.version import VERSION
+
+if TYPE_CHECKING:
+    from bigembed.api.embedding import embed as embed
+    from bigembed.api.embedding import plan as plan
+    from bigembed.api.exporting import export as export
+    from bigembed.api.importing import import_graph as import_graph
+    from bigembed.api.importing import info as info
+    from bigembed.api.model import Model as Model
+    from bigembed.api.model import open as open
+
+__version__ = VERSION
+
+# Imported on first use, so that `bigembed --help` need not wait for numba.
+_HOMES = {
+    "embed": "api.embedding",
+    "plan": "api.embedding",
+    "export": "api.exporting",
+    "import_graph": "api.importing",
+    "info": "api.importing",
+    "Model": "api.model",
+    "open": "api.model",
+    "walks": "api.walking",
+    "update": "api.updating",
+    "neighbors": "api.search",
+    "score": "api.search",
+    "classify": "analysis.classification",
+    "cluster": "analysis.clustering",
+    "reconstruct": "analysis.reconstruction",
+    "predict_links": "analysis.links",
+    "plot": "analysis.plotting",
+    "tune": "analysis.tuning",
+}
+globals().update({method.__name__: method for method in METHODS.values()})
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bigembed' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"bigembed.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

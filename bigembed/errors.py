@@ -9,6 +9,12 @@ class InputError(BigembedError, ValueError):
     """A file or an object is not what it should be."""
 
 
+class UnknownIdError(InputError, KeyError):
+    """A model has no node of that name."""
+
+    __str__ = Exception.__str__  # KeyError would quote the message
+
+
 class OptionError(BigembedError, ValueError):
     """A setting is out of range or does not apply."""
 

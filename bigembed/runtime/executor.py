@@ -60,17 +60,13 @@ class LocalExecutor:
         def stopping() -> bool:
             return over.is_set() or bool(context.stopping and context.stopping())
 
-        def finished(key: tuple[str, int], outcome: Outcome, *_: Any) -> None:
+        def finished(key: str, outcome: Outcome, *_: Any) -> None:
             done(numbers[key], outcome)
 
-        # Dask takes independent tasks from the highest key down.
-        numbers = {(name, len(tasks) - place): number for place, number in enumerate(tasks)}
+        # Dask takes independent tasks in the order of their keys, as text.
+        numbers = {f"{name}-{number:09}": number for number in tasks}
         graph = {
-            key: (
-                partial(
-                    execute, tasks[number], dataclasses.replace(context, stopping=stopping), bool(at_once)
-                ),
-            )
+            key: (partial(execute, tasks[number], dataclasses.replace(context, stopping=stopping), bool(at_once)),)
             for key, number in numbers.items()
         }
         # The second of two heavy tasks fetches its files and waits, so it can start during a commit.

@@ -80,12 +80,13 @@ class Job:
         self.manifest.allow(self.memory - size if self.executor.local else 0)
 
     @contextmanager
-    def stage(self, name: str, total: float | None, unit: str) -> Iterator[None]:
-        """Show the progress of the tasks inside, which count it with `Context.advance`."""
+    def stage(self, name: str, total: float | None, unit: str, turn: tuple[int, int] = (0, 1)) -> Iterator[None]:
+        """Show the progress of the tasks inside, which count it with `Context.advance`. It is turn `i` of `n`."""
         if self._stage:
             yield  # part of a larger stage, which keeps the count
             return
-        stage = self._stage = Stage(name, total, unit, self.show_progress)
+        label = name if turn[1] == 1 else f"{name} {turn[0] + 1}/{turn[1]}"
+        stage = self._stage = Stage(label, total, unit, self.show_progress)
         finished = False
         try:
             yield
@@ -165,15 +166,23 @@ class Job:
         """Let go of the blobs in `values`. Those of stores outside the job are left alone."""
         self.manifest.discard(list(blobs_in(values)))
 
+    def check(self) -> None:
+        """Long loops in the driver call this at least once a second."""
+        if self.stop.is_set():
+            raise Stopped
+
+    def advance(self, amount: float) -> None:
+        """Count progress that the driver made itself."""
+        if self._stage:
+            self._stage.advance(amount)
+
     def commit(self) -> None:
         self._note_progress()
         self.manifest.commit(self.header)
         self._committed_at = time.monotonic()
 
     def _context(self, at_once: int | None) -> Context:
-        context = Context(
-            str(self.manifest.data), self._reserved // (at_once or 1), 1 if at_once else self.threads
-        )
+        context = Context(str(self.manifest.data), self._reserved // (at_once or 1), 1 if at_once else self.threads)
         if self.executor.local:
             context.stopping, context.hold = self.stop.is_set, self.manifest.hold
             context.report = self._stage.advance if self._stage else None
@@ -182,8 +191,7 @@ class Job:
         return context
 
     def _next_key(self, name: str) -> str:
-        if self.stop.is_set():
-            raise Stopped
+        self.check()
         self._count += 1
         return f"{self._path}{self._count}.{name}"
 

@@ -19,8 +19,7 @@ MANIFEST = "manifest.json"
 def check_format(path: Path, version: Any) -> None:
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise StoreError(
-            f"{path} has format version {version}, and this bigembed reads up to {FORMAT_VERSION}. "
-            "Upgrade bigembed."
+            f"{path} has format version {version}, and this bigembed reads up to {FORMAT_VERSION}. Upgrade bigembed."
         )
 
 

@@ -56,7 +56,7 @@ class Stage:
         elif self.total and rate:
             parts.insert(0, f"{min(self.done / self.total, 0.99):.0%}")
             parts.append(f"{format_duration(max(0.0, self.total - self.done) / rate)} left")
-        line = f"{self.name:<8} {', '.join(parts)}"
+        line = f"{self.name:<10} {', '.join(parts)}"
         print(
             f"\r{line:<78}" if self._live else line,
             end="" if self._live else "\n",

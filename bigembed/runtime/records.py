@@ -72,3 +72,16 @@ def blobs_in(value: Any) -> Iterator[Blob]:
         yield from blobs_in(list(value.values()))
     elif dataclasses.is_dataclass(value):
         yield from blobs_in(_fields(value))
+
+
+def in_memory(value: T) -> T:
+    """A copy of `value` whose blobs need no file, and so outlive their job."""
+    if isinstance(value, Blob):
+        return Blob("", value.size, data=value.read())  # type: ignore[return-value]
+    if isinstance(value, list):
+        return [in_memory(item) for item in value]  # type: ignore[return-value]
+    if isinstance(value, dict):
+        return {key: in_memory(item) for key, item in value.items()}  # type: ignore[return-value]
+    if dataclasses.is_dataclass(value):
+        return type(value)(**in_memory(_fields(value)))  # type: ignore[return-value,misc]
+    return value

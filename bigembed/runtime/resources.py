@@ -21,15 +21,11 @@ class Resources(Settings):
         metavar="SIZE",
     )
     workers: int | None = setting(None, "threads (default: one for each core)", int, least=1, most=1024)
-    scheduler: str | None = setting(
-        None, "a Dask scheduler's address, or its scheduler file", metavar="ADDRESS"
-    )
+    scheduler: str | None = setting(None, "a Dask scheduler's address, or its scheduler file", metavar="ADDRESS")
     worker_timeout: float = setting(
         "10m", "how long to wait while a cluster has no worker", parse_duration, metavar="TIME"
     )
-    checkpoint_every: float = setting(
-        "5m", "the longest time between checkpoints", parse_duration, metavar="TIME"
-    )
+    checkpoint_every: float = setting("5m", "the longest time between checkpoints", parse_duration, metavar="TIME")
     work_dir: str | None = setting(
         None, "where working files go (default: beside the output)", os.fspath, metavar="FOLDER"
     )

@@ -95,9 +95,7 @@ def open_job(out: Path | None, identity: dict[str, Any], resources: Resources) -
                 with suppress(OSError):  # on a full disk the last checkpoint stands
                     job.commit()
             if isinstance(error, KeyboardInterrupt):
-                raise Stopped(
-                    f"Stopped. Progress is saved in {folder}: run the same command to go on."
-                ) from None
+                raise Stopped(f"Stopped. Progress is saved in {folder}: run the same command to go on.") from None
             raise
         _clear(folder, job.manifest.data)
 
@@ -135,9 +133,7 @@ def _load(out: Path, folder: Path, identity: dict[str, Any], resources: Resource
     header = {"identity": identity, "data": data, "resumed": bool(saved.get("steps"))}
     header |= {name: saved[name] for name in ("seconds", "progress") if name in saved}
     manifest = Manifest(folder, folder / data, saved)
-    job = Job(
-        manifest, executor, header, resources.checkpoint_every, resources.deterministic, not resources.quiet
-    )
+    job = Job(manifest, executor, header, resources.checkpoint_every, resources.deterministic, not resources.quiet)
     if not saved:
         job.commit()
     return job
@@ -163,9 +159,7 @@ def _locked(folder: Path) -> Iterator[None]:
     """The system drops the lock with its process, so a dead one blocks nobody."""
     marker = folder / _LOCK
     if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise StoreError(
-            f"{folder} is in the way, and bigembed did not make it. Move it, or choose another output."
-        )
+        raise StoreError(f"{folder} is in the way, and bigembed did not make it. Move it, or choose another output.")
     folder.mkdir(parents=True, exist_ok=True)
     marker.touch()
     lock = filelock.FileLock(folder / "running", blocking=False)
@@ -204,9 +198,7 @@ def _stopped_by_signals(job: Job) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = {
-        number: signal.signal(number, lambda *_: job.stop.set()) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    before = {number: signal.signal(number, lambda *_: job.stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -49,9 +49,7 @@ class Csr:
         offsets = context.read(self.offsets, start, stop + 1)
         first, last = int(offsets[0]), int(offsets[-1])
         weights = np.empty(0, np.float32) if self.weights is None else context.read(self.weights, first, last)
-        return CsrBlock(
-            offsets - first if first else offsets, context.read(self.neighbors, first, last), weights
-        )
+        return CsrBlock(offsets - first if first else offsets, context.read(self.neighbors, first, last), weights)
 
 
 @record

@@ -58,9 +58,7 @@ class Ids:
         ends = self.values.read(max(0, start - 1), stop)
         offsets = ends if start else np.concatenate([[0], ends])
         text = self.text.read(int(offsets[0]), int(offsets[-1]))
-        return pa.LargeStringArray.from_buffers(
-            stop - start, pa.py_buffer(offsets - offsets[0]), pa.py_buffer(text)
-        )
+        return pa.LargeStringArray.from_buffers(stop - start, pa.py_buffer(offsets - offsets[0]), pa.py_buffer(text))
 
     def find(self, names: Sequence[str] | pa.Array, side: int | None = None) -> np.ndarray:
         """The rank of each id, or -1. A bipartite graph is searched on `side`, or else on its first side first."""
@@ -73,11 +71,7 @@ class Ids:
         low, high = self.side_ranks(side)
         if len(names) <= _MOST_BISECTED:
             return np.array([self._bisect(str(name), low, high) for name in names], np.int64)
-        wanted = (
-            names.cast(pa.large_string())
-            if isinstance(names, pa.Array)
-            else pa.array(names, pa.large_string())
-        )
+        wanted = names.cast(pa.large_string()) if isinstance(names, pa.Array) else pa.array(names, pa.large_string())
         distinct = pc.dictionary_encode(wanted)
         ranks = np.full(len(distinct.dictionary), -1, np.int64)
         # Each block hashes the wanted ids anew, so blocks grow with them.

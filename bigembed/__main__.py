@@ -1,0 +1,3 @@
+from bigembed.cli.main import run
+
+run()

@@ -1,0 +1,192 @@
+"""`embed` and `plan`."""
+
+import dataclasses
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from bigembed.api.input_options import InputOptions
+from bigembed.api.inputs import GraphInput, check_disk, digest
+from bigembed.api.jobs import PathLike, describe_machine, frozen_machine, made_already, run_report
+from bigembed.api.model import Model, open_model
+from bigembed.api.options import refuse_rest, take_method
+from bigembed.engine.embedding import Embedding, in_id_order
+from bigembed.engine.plan import Forecast, Machine
+from bigembed.engine.recipe import Shape
+from bigembed.errors import OptionError, ResourceError
+from bigembed.methods.base import METHODS, Method, ModelOptions
+from bigembed.output.placing import check_suffix
+from bigembed.output.publish import MODEL_SUFFIXES, is_store, publish_model
+from bigembed.output.selection import side_number
+from bigembed.output.writers import check_ids
+from bigembed.runtime.job import Job
+from bigembed.runtime.records import in_memory
+from bigembed.runtime.resources import Resources
+from bigembed.runtime.session import make_executor, open_job
+from bigembed.store.graph import Graph
+from bigembed.store.graph_store import describe_graph
+from bigembed.store.model_store import Contents
+from bigembed.units import format_size, spans
+from bigembed.version import VERSION
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The arguments of `embed`, sorted and checked."""
+
+    given: GraphInput
+    out: Path | None
+    method: Method
+    options: ModelOptions
+    resources: Resources
+    side: str | None = None
+
+    @classmethod
+    def of(cls, edges: Any, out: PathLike | None, method: Method | str | None, options: dict[str, Any]) -> "Request":
+        chosen, side = take_method(method, options), options.pop("side", None)
+        reading, shared, resources = (
+            InputOptions.take(options),
+            ModelOptions.take(options),
+            Resources.take(options),
+        )
+        refuse_rest(options, chosen)
+        chosen.check(shared)
+        if reading.features is not None and not chosen.uses_features:
+            able = ", ".join(name for name, other in METHODS.items() if other.uses_features)
+            raise OptionError(f"--method {chosen.name} cannot use --features. Leave them out, or choose one of {able}.")
+        path = None if out is None else Path(out)
+        if path:
+            check_suffix(path, MODEL_SUFFIXES)
+        if side is not None and (path is None or is_store(path)):
+            raise OptionError("a model keeps both sides. Give --side to `export`, or write a file such as .parquet.")
+        return cls(GraphInput(edges, reading), path, chosen, shared, resources, side)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        layout = {"deterministic": self.resources.deterministic, "partitions": self.resources.partitions}
+        model = {"method": self.method.name, **self.method.identity(), **self.options.as_dict()}
+        return {"command": "embed", **self.given.identity, **model, **layout, "side": self.side}
+
+
+def embed(edges: Any, out: PathLike | None = None, method: Method | str | None = None, **options: Any) -> Model:
+    """One vector for each node.
+
+    `edges` is a file, a folder, a glob or a list of them; a graph store; a SciPy sparse matrix; a NumPy edge
+    array or a list of tuples; an Arrow table; a pandas, Polars or Dask frame; or a NetworkX graph.
+
+    `out` ends in `.zarr` (a model), `.parquet`, `.npy`, `.tsv`, `.txt` or `.bin`. The same call resumes an
+    unfinished job. Without `out` the model is kept in memory.
+
+    `options` are those of the command line, with `_` for `-`, and `client=` for a `distributed.Client`.
+
+    >>> import bigembed, networkx
+    >>> model = bigembed.embed(networkx.karate_club_graph(), dim=16, quiet=True)
+    >>> model.ids[:3].tolist(), model[33].shape
+    (['0', '1', '2'], (16,))
+    """
+    request = Request.of(edges, out, method, options)
+    if request.out and made_already(request.out, request.given, request.identity, request.resources):
+        model = open_model(request.out)
+        model.run = run_report(request.out, None)
+        return model
+    with open_job(request.out, request.identity, request.resources) as job:
+        machine = frozen_machine(job, request.resources)
+        graph = request.given.load(job)
+        job.header["graph"] = describe_graph(graph)
+        forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
+        embedding = job.step("fit", lambda: request.method.fit(job, machine, graph, request.options))
+        settings = request.method.identity() | request.options.as_dict() | embedding.used
+        settings |= {name: getattr(forecast, name) for name in ("partitions", "rounds", "precision")}
+        description = {"method": request.method.name, "settings": settings, "identity": request.identity}
+        if request.given.store:
+            description["graph_store"] = {"path": str(request.given.store), "digest": digest(graph)}
+        model = finish_model(job, machine, request.out, graph, embedding, description, request.side)
+    model.run = run_report(request.out, job)
+    return model
+
+
+def finish_model(
+    job: Job,
+    machine: Machine,
+    out: Path | None,
+    graph: Graph,
+    embedding: Embedding,
+    description: dict[str, Any],
+    side: str | None = None,
+) -> Model:
+    """Put `embedding` in id order and in `out`. It holds `graph` unless `description` names a `graph_store`."""
+    whole = out is None or is_store(out)
+    with job.stage("order", graph.nodes * (1 + bool(whole and embedding.context)), "rows"):
+        vectors = in_id_order(job, machine, embedding.vectors)
+        context = in_id_order(job, machine, embedding.context) if whole and embedding.context else None
+    job.discard(embedding.vectors, embedding.context)
+    facts = {
+        "dim": vectors.shape[1],
+        "pairs": embedding.pairs,
+        "losses": embedding.losses,
+        "version": VERSION,
+    }
+    description = {"kind": "model", **describe_graph(graph), **facts, **description}
+    held = None if "graph_store" in description else graph
+    contents = Contents(graph.ids, vectors, context, embedding.arrays, held)
+    if out is None:
+        return Model(description, None, in_memory(contents))
+    with job.stage("write", graph.nodes, "rows"):
+        publish_model(job, out, contents, description, side_number(graph.ids, side))
+    return open_model(out)
+
+
+def _checked_forecast(job: Job, machine: Machine, request: Request, graph: Graph) -> Forecast:
+    """Everything that can be refused is refused here, before training."""
+    forecast = request.method.forecast(Shape.of(graph), request.options, machine)
+    model_bytes, shape = 4 * graph.nodes * request.options.dim, Shape.of(graph)
+    stored = shape.graph_bytes if request.given.store else job.manifest.stored_bytes
+    check_disk(job.manifest.data, forecast.peak_disk - stored, "this job")
+    if request.out is None:
+        if model_bytes > job.memory:
+            raise ResourceError(
+                f"the vectors take {format_size(model_bytes)}, and the budget leaves {format_size(job.memory)}. "
+                "Give an output such as out='model.zarr', or raise memory."
+            )
+        return forecast
+    check_disk(
+        request.out.parent,
+        model_bytes * (3 if request.out.suffix in (".tsv", ".txt") else 1),
+        str(request.out),
+    )
+    side = side_number(graph.ids, request.side)
+    low, high = graph.ids.side_ranks(side)
+    check_ids(request.out, graph.ids, side, (graph.ids.read(low + a, low + b) for a, b in spans(high - low, 2**18)))
+    return forecast
+
+
+def plan(edges: Any, out: PathLike | None = None, method: Method | str | None = None, **options: Any) -> dict[str, Any]:
+    """What `embed` would do with the same arguments: partitions, rounds, peak memory and disk, and seconds.
+
+    Nothing is written. Edge files are read once, to count their lines and estimate their nodes.
+    """
+    from bigembed.api.survey import survey
+
+    request = Request.of(edges, out, method, options)
+    with closing(make_executor(request.resources)) as executor:
+        machine, budget = describe_machine(executor, request.resources), executor.memory
+    if graph := request.given.graph:
+        shape, importing = Shape.of(graph), Forecast(peak_memory=0, peak_disk=0, seconds=0)
+    else:
+        shape, importing = survey(request.given.edges, machine)
+    forecast = request.method.forecast(shape, request.options, machine)
+    forecast = dataclasses.replace(
+        forecast,
+        peak_memory=max(forecast.peak_memory, importing.peak_memory),
+        peak_disk=max(forecast.peak_disk - (shape.graph_bytes if graph else 0), importing.peak_disk),
+        seconds=forecast.seconds + importing.seconds,
+    )
+    check_disk(Path(request.resources.work_dir or (request.out or Path()).parent), forecast.peak_disk, "this job")
+    edge_count = graph.edges if graph else shape.arcs // (1 if shape.directed else 2)
+    sizes = {"nodes": shape.nodes, "edges": edge_count, "estimated": not graph, "memory": budget}
+    return {
+        "method": request.method.name,
+        **sizes,
+        "workers": machine.workers,
+        "threads": machine.threads,
+    } | forecast.as_dict()

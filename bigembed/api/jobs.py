@@ -1,0 +1,56 @@
+"""What the functions that run a job share."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from bigembed.api.inputs import GraphInput
+from bigembed.engine.plan import Machine
+from bigembed.engine.schedule import side_for
+from bigembed.errors import OptionError
+from bigembed.output.placing import is_finished
+from bigembed.runtime.executor import Executor
+from bigembed.runtime.job import Job, working_memory
+from bigembed.runtime.resources import Resources
+
+PathLike = str | os.PathLike[str]
+
+
+def describe_machine(executor: Executor, resources: Resources) -> Machine:
+    if resources.partitions:
+        side_for(resources.partitions)
+    return Machine(
+        working_memory(executor),
+        executor.threads,
+        executor.workers,
+        resources.deterministic,
+        resources.partitions,
+    )
+
+
+def frozen_machine(job: Job, resources: Resources) -> Machine:
+    """The machine as the job first found it, but with the threads that it has now."""
+    machine = job.step("machine", lambda: describe_machine(job.executor, resources))
+    job.reserve(min(machine.memory, job.memory))
+    return dataclasses.replace(machine, threads=job.threads)
+
+
+def made_already(out: Path, given: GraphInput, identity: dict[str, Any], resources: Resources) -> bool:
+    finished = is_finished(out, identity, resources.overwrite)
+    if finished and given.piped:
+        raise OptionError(
+            f"{out} was made from standard input, which may differ this time. "
+            "Choose another output, or replace it with --overwrite."
+        )
+    return finished
+
+
+def run_report(out: Path | None, job: Job | None) -> dict[str, Any]:
+    """What is true of this run and not of its result. Without a job, the output was there already."""
+    return {
+        "output": out and str(out),
+        "already_finished": job is None,
+        "resumed": bool(job and job.header["resumed"]),
+        "seconds": {name: round(seconds, 3) for name, seconds in job.seconds.items()} if job else {},
+    }

@@ -1,0 +1,35 @@
+"""Sorting keyword options into their groups."""
+
+import dataclasses
+import difflib
+from typing import Any
+
+from bigembed.api.input_options import InputOptions
+from bigembed.errors import OptionError
+from bigembed.methods import METHODS
+from bigembed.methods.base import Method, ModelOptions
+from bigembed.runtime.resources import Resources
+from bigembed.settings import flag
+
+
+def take_method(method: Method | str | None, options: dict[str, Any]) -> Method:
+    """A method from its name or an instance, with its own settings moved in from `options`."""
+    if isinstance(method, Method):
+        return dataclasses.replace(method, **{name: options.pop(name) for name in method.names() if name in options})
+    name = str(method or "verse").lower()
+    if name not in METHODS:
+        raise OptionError(f"--method must be one of {', '.join(METHODS)}, not {method!r}")
+    return METHODS[name].take(options)
+
+
+def refuse_rest(options: dict[str, Any], method: Method | None = None) -> None:
+    """Call when every group has taken its own."""
+    for name in options:
+        owners = [other.name for other in METHODS.values() if name in other.names()]
+        if owners and method:
+            raise OptionError(f"{flag(name)} does not apply to --method {method.name}. It is for {', '.join(owners)}.")
+        known = [each for group in (InputOptions, ModelOptions, Resources, *METHODS.values()) for each in group.names()]
+        if name in known:
+            raise OptionError(f"{flag(name)} does not apply here. Leave it out.")
+        guesses = difflib.get_close_matches(name, known, 1)
+        raise OptionError(f"there is no option {name!r}." + (f" Did you mean {guesses[0]!r}?" if guesses else ""))

@@ -1,0 +1,1 @@
+"""Each file here adds its commands with `register(commands)`."""

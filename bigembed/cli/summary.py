@@ -1,0 +1,92 @@
+"""Reports as people read them."""
+
+from typing import Any
+
+from bigembed.units import format_count, format_duration, format_size
+
+_COUNTS = ("comments", "duplicates", "self_loops", "isolated_nodes", "dropped_edges", "skipped_lines")
+
+
+def printable(text: Any) -> str:
+    """Users' text must not reach a terminal as control codes."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+
+
+def table(rows: list[tuple[str, Any]]) -> str:
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(f"{name:<{width}}  {printable(text)}" for name, text in rows)
+
+
+def _listed(values: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"({_listed(value)})"
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, list):
+            return " ".join(map(shown, value))
+        return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+    return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in values.items() if value is not None)
+
+
+def _graph_rows(report: dict[str, Any]) -> list[tuple[str, str]]:
+    kinds = [
+        "directed" if report["directed"] else "undirected",
+        "weighted" if report["weighted"] else "unweighted",
+    ]
+    if report.get("sides"):
+        sides = zip(report["side_nodes"], report["sides"], strict=True)
+        kinds.append(f"bipartite ({' and '.join(f'{count:,} {name}' for count, name in sides)})")
+    read = dict(report.get("input", {}))
+    counts = [f"{read.pop(name, 0):,} {name.replace('_', ' ')}" for name in ("lines", *_COUNTS)]
+    remarks = [("note", text) for text in read.pop("notes", [])] + [
+        ("skipped", text) for text in read.pop("skipped", [])
+    ]
+    return [
+        ("read", _listed(read)),
+        ("counted", ", ".join(counts)),
+        *remarks,
+        ("graph", f"{report['nodes']:,} nodes, {report['edges']:,} edges, {', '.join(kinds)}"),
+    ]
+
+
+def render_summary(report: dict[str, Any]) -> str:
+    if report.get("already_finished"):
+        return f"{report['output']} is finished already: nothing to do. Use --overwrite to make it again."
+    rows = _graph_rows(report) if report["nodes"] is not None else []
+    if report["kind"] == "model":
+        pairs = f", {format_count(report['pairs'])} pairs trained" if report["pairs"] else ""
+        rows.append(("model", f"{report['method']}, {report['dim']} dimensions{pairs}"))
+        rows.append(("settings", _listed(report["settings"])))
+    if not report["finished"]:
+        rows.append(("job", "unfinished: run the same command to go on"))
+        if progress := report["progress"]:
+            total = f" of {format_count(progress['total'])}" if progress["total"] else ""
+            rows.append(
+                (
+                    "saved at",
+                    f"{progress['stage']}: {format_count(progress['done'])}{total} {progress['unit']}",
+                )
+            )
+    if seconds := report.get("seconds"):
+        rows.append(("time", ", ".join(f"{name} {format_duration(spent)}" for name, spent in seconds.items())))
+    if report.get("output"):
+        rows.append(("wrote", report["output"] + (" (resumed from a checkpoint)" if report["resumed"] else "")))
+    return table(rows)
+
+
+def render_plan(plan: dict[str, Any]) -> str:
+    about, most = ("about ", "at most ") if plan["estimated"] else ("", "")
+    return table(
+        [
+            ("graph", f"{about}{plan['nodes']:,} nodes, {most}{plan['edges']:,} edges"),
+            ("method", f"{plan['method']}, in {plan['precision']}"),
+            ("workers", f"{plan['workers']} with {plan['threads']} threads"),
+            ("partitions", plan["partitions"]),
+            ("rounds", plan["rounds"]),
+            ("peak memory", f"{format_size(plan['peak_memory'])} of {format_size(plan['memory'])}"),
+            ("peak disk", format_size(plan["peak_disk"])),
+            ("time", f"about {format_duration(plan['seconds'])}"),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""The two primitives behind every method: descent over sampled pairs, and blocked products."""

@@ -1,0 +1,45 @@
+"""Closing smoothing: centre the rows, then mix each unit vector with the mean of its neighbours'."""
+
+import os
+from functools import partial
+
+import numpy as np
+
+from bigembed.engine.plan import Machine
+from bigembed.engine.product import Product, multiply
+from bigembed.engine.tables import map_rows, sum_rows
+from bigembed.kernels.rows import rescale
+from bigembed.runtime.column import Column
+from bigembed.runtime.job import Job
+from bigembed.store.graph import Graph
+
+OWN_SHARE = float(os.environ.get("OWN", 0.3))
+
+
+def smooth(job: Job, machine: Machine, graph: Graph, table: Column, width: int, times: int) -> Column:
+    """`table`, which is used up, has one or more vectors of `width` in each row."""
+
+    def work() -> Column:
+        mean = sum_rows(job, machine, "mean", _total, [table]) / len(table)
+        # A lone node is its own mean, and centring would leave nothing of it.
+        function = partial(_centre, mean.astype(np.float32) * (len(table) > 1), width)
+        rows = map_rows(job, machine, "centre", function, [table], (len(table), table.shape[1]), table.dtype)
+        job.discard(table)
+        for _ in range(times):
+            mix = Product(graph.both_ways, rows, 1 - OWN_SHARE, mean=True, plus=((OWN_SHARE, rows),), unit=width)
+            rows = multiply(job, machine, mix)
+            job.discard(mix.table)
+        return rows
+
+    with job.stage("smooth", times * sum(matrix.arcs for matrix in graph.both_ways), "arcs"):
+        return job.step("smooth", work)
+
+
+def _total(first: int, stop: int, rows: np.ndarray) -> np.ndarray:
+    return np.ones(len(rows), np.float32) @ rows
+
+
+def _centre(mean: np.ndarray, width: int, first: int, stop: int, rows: np.ndarray) -> np.ndarray:
+    rows -= mean
+    rescale(rows, width, 1.0)
+    return rows

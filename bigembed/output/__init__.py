@@ -1,0 +1,1 @@
+"""Putting results in place, as stores or as files in other tools' formats."""
