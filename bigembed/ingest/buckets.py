@@ -35,9 +35,7 @@ class Divided:
 
     def bucket(self, number: int) -> IdColumn:
         start = int(self.counts[:number].sum()) + number
-        return IdColumn(
-            self.offsets, self.text, start, start + int(self.counts[number]), int(self.sizes[number])
-        )
+        return IdColumn(self.offsets, self.text, start, start + int(self.counts[number]), int(self.sizes[number]))
 
 
 def choose_bounds(context: Context, columns: list[IdColumn], as_text: bool, buckets: int) -> IdColumn:
@@ -113,10 +111,7 @@ def _classify(
             high = bounds if words[np.uint64(row), np.uint64(low - row * _SIDE)] == word else low
             while low < high:
                 middle = (low + high) >> 1
-                if (
-                    _compare(text, start, stop, bound_text, bound_offsets[middle], bound_offsets[middle + 1])
-                    < 0
-                ):
+                if _compare(text, start, stop, bound_text, bound_offsets[middle], bound_offsets[middle + 1]) < 0:
                     high = middle
                 else:
                     low = middle + 1
@@ -150,17 +145,13 @@ def memory_to_divide(column: IdColumn) -> int:
     return 2 * column.size + 13 * len(column)
 
 
-def divide(
-    context: Context, columns: list[IdColumn], as_text: bool, stored: IdColumn, work: float
-) -> Divided:
+def divide(context: Context, columns: list[IdColumn], as_text: bool, stored: IdColumn, work: float) -> Divided:
     bounds = stored.read(0, len(stored), as_text)
     names = [bounds.text[start:stop].tobytes() for start, stop in itertools.pairwise(bounds.offsets.tolist())]
     pairs = zip(names[0], names[-1], strict=False)
     common = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
     words = np.full((_SIDE + 1, _SIDE), 2**64 - 1, np.uint64)
-    words.flat[: len(names)] = np.frombuffer(
-        b"".join(name[common:][:8].ljust(8, b"\0") for name in names), ">u8"
-    )
+    words.flat[: len(names)] = np.frombuffer(b"".join(name[common:][:8].ljust(8, b"\0") for name in names), ">u8")
     words[_SIDE] = words[:_SIDE, -1]
 
     buckets, totals = allocate(sum(map(len, columns)), np.uint8), np.zeros((len(names) + 1, 2), np.int64)
@@ -179,9 +170,7 @@ def divide(
     for strings, own in pieces:
         _scatter(strings.offsets, strings.text, own, cursors, offsets, text)
         context.check()
-    stored_offsets, stored_text, went = (
-        context.write(array, give=True) for array in (offsets, text, buckets)
-    )
+    stored_offsets, stored_text, went = (context.write(array, give=True) for array in (offsets, text, buckets))
     return Divided(stored_offsets, stored_text, went, totals[:, 0], totals[:, 1])
 
 
@@ -198,9 +187,7 @@ def gather(
     """The ranks of each column. `found` has each bucket's ranks, this group's place there, and a base."""
     cursors = divided.counts.cumsum() - divided.counts
     ranks = allocate(len(divided.buckets), np.uint32)
-    for (column, place, base), at, count in zip(
-        found, cursors.tolist(), divided.counts.tolist(), strict=True
-    ):
+    for (column, place, base), at, count in zip(found, cursors.tolist(), divided.counts.tolist(), strict=True):
         column.read_into(ranks[at : at + count], place)
         ranks[at : at + count] += np.uint32(base)
     written = []

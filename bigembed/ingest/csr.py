@@ -31,14 +31,14 @@ Indexer = Callable[[], Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.n
 @record
 @dataclass(frozen=True)
 class Entries:
-    """A chunk of a matrix, of any length and order. Items past the shorter index column are ignored."""
+    """A chunk of a matrix, of any length and order."""
 
     rows: Column  # integers
     columns: Column
     weights: Column | None = None  # finite and not negative
 
     def __len__(self) -> int:
-        return min(len(self.rows), len(self.columns))
+        return len(self.rows)
 
 
 @record
@@ -91,10 +91,7 @@ def sort_entries(
     # Every thread gets the same number of runs.
     even = ceil_div(arcs, threads * max(1, ceil_div(arcs, threads * run_arcs)))
     groups = grouped(chunks, lambda chunk: copies * len(chunk), max(_LEAST_TASK_ARCS, even))
-    tasks = (
-        Task(_make_runs, group, rule, run_arcs, indexer, consumes=group if consume else ())
-        for group in groups
-    )
+    tasks = (Task(_make_runs, group, rule, run_arcs, indexer, consumes=group if consume else ()) for group in groups)
     chains = [[run] for made in share.run("runs", tasks) for run in made]
 
     fan_in = max(2, share.memory // BLOCK)  # beyond it, most of each read would be wasted
@@ -128,15 +125,11 @@ def _merge_ranges(
 ) -> list:
     """`function` of even ranges of rows. It streams, so a crowded range only takes longer."""
     arcs = sum(run.arcs for run in runs)
-    wanted = max(
-        min(_MERGES_PER_THREAD * threads, arcs // _LEAST_TASK_ARCS), ceil_div(8 * arcs, share.memory)
-    )
+    wanted = max(min(_MERGES_PER_THREAD * threads, arcs // _LEAST_TASK_ARCS), ceil_div(8 * arcs, share.memory))
     count = threads * ceil_div(wanted, threads) if wanted > 1 else 1
     tasks = []
     for start, stop in spans(rule.nodes, min(ceil_div(rule.nodes, count), share.memory // 4 // ROW_BYTES)):
-        met = [
-            run for run in runs if run.first_key >> rule.bits < stop and run.last_key >> rule.bits >= start
-        ]
+        met = [run for run in runs if run.first_key >> rule.bits < stop and run.last_key >> rule.bits >= start]
         tasks.append(Task(function, met, start, stop, rule, *args))
     results = share.run("merge", tasks)
     share.job.discard(runs)
@@ -191,9 +184,7 @@ def _make_keys(
     return count
 
 
-def _make_runs(
-    context: Context, chunks: list[Entries], rule: Rule, most: int, indexer: Indexer | None
-) -> list[Run]:
+def _make_runs(context: Context, chunks: list[Entries], rule: Rule, most: int, indexer: Indexer | None) -> list[Run]:
     copies, to_indices = 1 + rule.symmetric, indexer and indexer()
     most = min(most, copies * sum(map(len, chunks)))
     buffer = ArcBuffer(most + 1, rule.given_weights)

@@ -41,9 +41,7 @@ def _mark(ids: np.ndarray, bitmap: np.ndarray) -> None:
 
 
 @kernel
-def _to_indices(
-    ids: np.ndarray, table: np.ndarray, base: int, nodes: int, bits: int, out: np.ndarray
-) -> None:
+def _to_indices(ids: np.ndarray, table: np.ndarray, base: int, nodes: int, bits: int, out: np.ndarray) -> None:
     if len(table):
         for i in range(len(ids)):
             word = table[ids[i] >> np.uint32(5)]
@@ -77,12 +75,10 @@ class Numbering:
 
 
 def number_dense(share: Share, sides: list[list[Column]], span: int) -> tuple[Column, Column | None, bool]:
-    """The sorted ids, their table (none if they are their own ranks), and whether two sides share one."""
+    """The sorted ids, their table (none if they are their own ranks), and if the first two sides share one."""
     total = sum(len(column) for side in sides for column in side)
     most = share.job.step("bitmap size", lambda: min(_MOST_TASK_IDS, ceil_div(total, share.at_once)))
-    groups = [
-        (number, group) for number, side in enumerate(sides) for group in grouped(side, len, max(most, span))
-    ]
+    groups = [(number, group) for number, side in enumerate(sides) for group in grouped(side, len, max(most, span))]
     bitmaps = share.run("bitmap", (Task(_write_bitmap, group, span) for _, group in groups))
     marked = [(number, bitmap) for (number, _), bitmap in zip(groups, bitmaps, strict=True)]
     return share.call("ranks", Task(_write_ranks, marked, span, consumes=bitmaps))
@@ -98,14 +94,12 @@ def _write_bitmap(context: Context, columns: list[Column], span: int) -> Column:
     return context.write(bitmap, give=True)
 
 
-def _write_ranks(
-    context: Context, bitmaps: list[tuple[int, Column]], span: int
-) -> tuple[Column, Column | None, bool]:
-    sides = np.zeros((2, ceil_div(span, 32)), np.uint32)
+def _write_ranks(context: Context, bitmaps: list[tuple[int, Column]], span: int) -> tuple[Column, Column | None, bool]:
+    sides = np.zeros((3, ceil_div(span, 32)), np.uint32)
     for side, marked in bitmaps:
         sides[side] |= marked.read()
         context.check()
-    bitmap, shared = sides[0] | sides[1], bool((sides[0] & sides[1]).any())
+    bitmap, shared = np.bitwise_or.reduce(sides), bool((sides[0] & sides[1]).any())
     pieces = [Column("int64", (0,), [])]
     for start, stop in spans(len(bitmap), context.memory // 2**11):
         present = np.unpackbits(bitmap[start:stop].view(np.uint8), bitorder="little").view(bool)

@@ -54,10 +54,7 @@ def _rank_by_buckets(
         for number, side in enumerate(sides)
         for group in grouped(side, memory_to_divide, min(GIB, share.memory * 3 // 4))
     ]
-    tasks = (
-        Task(divide, group, as_text, bounds, work / 2, consumes=group if consume else ())
-        for _, group in groups
-    )
+    tasks = (Task(divide, group, as_text, bounds, work / 2, consumes=group if consume else ()) for _, group in groups)
     divided: list[Divided] = share.run("divide", tasks)
 
     counts = np.array([part.counts for part in divided])
@@ -69,9 +66,7 @@ def _rank_by_buckets(
     ranked = dict(zip(buckets, share.run("rank", tasks), strict=True))
 
     def divide_again(number: int) -> Dictionary:
-        return share.job.step(
-            "bucket", lambda: _rank_by_buckets(share, buckets[number], as_text, False, work / 2)
-        )
+        return share.job.step("bucket", lambda: _rank_by_buckets(share, buckets[number], as_text, False, work / 2))
 
     ids: list[Ids] = []
     ranks, bases, shared = [], [], False
@@ -85,9 +80,7 @@ def _rank_by_buckets(
 
     places = (counts.cumsum(axis=0) - counts).tolist()
     tasks = (
-        Task(
-            gather, part, [*map(len, group)], [*zip(ranks, place, bases, strict=True)], consumes=part.buckets
-        )
+        Task(gather, part, [*map(len, group)], [*zip(ranks, place, bases, strict=True)], consumes=part.buckets)
         for (_, group), part, place in zip(groups, divided, places, strict=True)
     )
     gathered = [column for made in share.run("gather", tasks) for column in made]
@@ -101,10 +94,7 @@ def join_ids(share: Share, parts: list[Ids]) -> tuple[Column, Column | None]:
     if not texts:
         return Column.join([part.values for part in parts]), None
     bases = np.cumsum([len(text) for text in texts[:-1]], dtype=np.int64).tolist()
-    tasks = (
-        Task(_shift, part.values, base, consumes=part.values)
-        for part, base in zip(parts[1:], bases, strict=True)
-    )
+    tasks = (Task(_shift, part.values, base, consumes=part.values) for part, base in zip(parts[1:], bases, strict=True))
     return Column.join([parts[0].values, *share.run("ends", tasks)]), Column.join(texts)
 
 

@@ -11,7 +11,6 @@ from bigembed.ingest.dictionary import check_nodes, join_ids, number_sparse
 from bigembed.ingest.reading import Reading, read_source
 from bigembed.ingest.rows import Rule
 from bigembed.ingest.share import Share
-from bigembed.ingest.strings import IdColumn
 from bigembed.ingest.table import Dictionary
 from bigembed.readers.source import EdgeSource
 from bigembed.runtime.column import Column
@@ -29,7 +28,7 @@ _LEAST_LINE_BYTES = 8
 def estimate_disk(edges: int, weighted: bool, directed: bool) -> int:
     """The most that the working files take, the graph included, with integer ids under 2³².
 
-    Other ids add about their size in the input.
+    Each node adds 24 bytes, and other ids add about twice their size in the input.
     """
     weight = 4 * weighted
     entry, packed, stored = 8 + weight, 5 + weight, 4 + weight
@@ -54,14 +53,12 @@ class Numbered:
 def _import(job: Job, source: EdgeSource) -> Graph:
     size = sum(part.size for part in source.parts)
     known = all(part.size for part in source.parts)
-    share = Share.choose(
-        job, source.estimated_edges or (size // _LEAST_LINE_BYTES if known else _ASSUMED_EDGES)
-    )
+    share = Share.choose(job, source.estimated_edges or (size // _LEAST_LINE_BYTES if known else _ASSUMED_EDGES))
     with job.stage("read", size if known else None, "B" if size else "edges"):
         reading = job.step("read", lambda: read_source(share, source))
     lines = sum(min(len(chunk.sources), len(chunk.targets)) for chunk in reading.chunks)
     if not lines:
-        why = f" Every line was skipped, such as {reading.skipped[0]}" if reading.skipped else ""
+        why = f" Lines were skipped, such as {reading.skipped[0]}" if reading.skipped else ""
         raise InputError(f"{source.name} has no edges.{why or ' Each line needs a source and a target.'}")
     with job.stage("ids", sum(len(chunk.sources) + len(chunk.targets) for chunk in reading.chunks), "ids"):
         numbered = job.step("ids", lambda: _number(share, source, reading))
@@ -73,16 +70,12 @@ def _import(job: Job, source: EdgeSource) -> Graph:
         outgoing = job.step("outgoing", lambda: sort_entries(share, chunks, rule, rule.symmetric, numbering))
         if not outgoing.kept:
             cause = f"under --min-weight {source.min_weight:g}. Lower it" if source.min_weight else "zero"
-            raise InputError(
-                f"{source.name} has no edges left: every weight is {cause}, or use --weight none."
-            )
+            raise InputError(f"{source.name} has no edges left: every weight is {cause}, or use --weight none.")
         matrices: list[Sorted] = [outgoing]
         if source.directed:
             turned = [Entries(chunk.columns, chunk.rows, chunk.weights) for chunk in chunks]
             matrices.append(sort_entries(share, turned, rule, True, numbering.swapped()))
-        isolated = share.call(
-            "isolated", Task(_count_isolated, [matrix.csr.strengths for matrix in matrices])
-        )
+        isolated = share.call("isolated", Task(_count_isolated, [matrix.csr.strengths for matrix in matrices]))
     summary = source.description | reading.counts
     summary |= {
         "skipped": reading.skipped,
@@ -96,13 +89,18 @@ def _import(job: Job, source: EdgeSource) -> Graph:
 
 
 def _number(share: Share, source: EdgeSource, reading: Reading) -> Numbered:
-    ends = [[chunk.sources for chunk in reading.chunks], [chunk.targets for chunk in reading.chunks]]
-    columns: list[IdColumn] = ends[0] + ends[1]
-    as_text = any(column.text is not None for column in columns)
-    span = reading.most + 1
+    edges = [chunk for chunk in reading.chunks if len(chunk.sources) and len(chunk.targets)]
+    sources, targets = [chunk.sources for chunk in edges], [chunk.targets for chunk in edges]
+    lone_sources = [chunk.sources for chunk in reading.chunks if not len(chunk.targets)]
+    lone_targets = [chunk.targets for chunk in reading.chunks if not len(chunk.sources)]
+    columns = sources + targets + lone_sources + lone_targets
+    as_text, span = any(column.text is not None for column in columns), reading.most + 1
     dense = not as_text and reading.least >= 0 and is_dense(span, sum(map(len, columns)), share.memory)
-    # In a space, equal ids are one node. Its columns are kept as two sides if these must share no id.
-    spaces = [[ends[0]], [ends[1]]] if source.sides else [ends if source.shared_id_error else [columns]]
+    # In a space, equal ids are one node. It is made of sides, and tells whether its first two share an id.
+    if source.sides:
+        spaces = [[sources + lone_sources], [targets + lone_targets]]
+    else:
+        spaces = [[sources, targets, lone_sources + lone_targets] if source.shared_id_error else [columns]]
     parts: list[list[Ids]] = []
     tables: list[Column | None] = []
     stored: list[Column] = []
@@ -121,10 +119,8 @@ def _number(share: Share, source: EdgeSource, reading: Reading) -> Numbered:
     first_side = sum(map(len, parts[0])) if source.sides else 0
     ids = Ids(*join_ids(share, [part for side in parts for part in side]), source.sides, first_side)
     check_nodes(len(ids))
-    chunks = [
-        Entries(stored[number], stored[len(reading.chunks) + number], chunk.weights)
-        for number, chunk in enumerate(reading.chunks)
-    ]
+    second = len(edges) + (len(lone_sources) if source.sides else 0)
+    chunks = [Entries(stored[at], stored[second + at], chunk.weights) for at, chunk in enumerate(edges)]
     return Numbered(ids, chunks, tables)
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 import time
 import uuid
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bigembed.errors import InputError
 from bigembed.ingest.share import Share
 from bigembed.ingest.strings import MEMORY_PER_ID, IdColumn, Strings, most_digits
 from bigembed.readers.source import EdgeBatch, EdgeSource, Part
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SHOWN_SKIPPED = 5
 TASK_SECONDS = 5.0  # of a long part. Where its tasks end changes nothing in the graph.
+_WAVE_PARTS = 32  # for each thread
 _MOST_EXPANSION = 256  # from a file that cannot stream to the memory that reading it takes
 
 
@@ -51,9 +52,8 @@ class Reading:
 
     def add(self, other: Reading) -> None:
         self.chunks += other.chunks
-        counts = Counter(self.counts)
-        counts.update(other.counts)
-        self.counts = dict(counts)
+        for name, count in other.counts.items():
+            self.counts[name] = self.counts.get(name, 0) + count
         self.skipped = (self.skipped + other.skipped)[:SHOWN_SKIPPED]
         self.least, self.most, self.pause = (
             min(self.least, other.least),
@@ -71,19 +71,20 @@ def read_source(share: Share, source: EdgeSource) -> Reading:
     def arguments(number: int) -> tuple[Any, ...]:
         return parts[number], readings[number].pause, share.memory // 2, chunk_memory, share.at_once
 
-    def read_on(numbers: list[int]) -> list[int]:
-        results = share.run("read", (Task(_read, *arguments(number)) for number in numbers))
-        for number, result in zip(numbers, results, strict=True):
-            readings[number].add(result)
-        return [number for number in numbers if readings[number].pause]
-
     try:
-        sent = [number for number, part in enumerate(parts) if not part.driver_only]
-        read_on([number for number in sent if not parts[number].long])
-        if waiting := [number for number in sent if parts[number].long]:
-            width = job.step("open parts", lambda: share.at_once * job.workers)
-            while waiting:
-                waiting = read_on(waiting[:width]) + waiting[width:]
+        width = job.step("open parts", lambda: share.at_once * job.workers)
+        waiting = [number for number, part in enumerate(parts) if not part.driver_only]
+        while waiting:
+            # Bad lines are looked at between waves, so that the one reported is the first.
+            wave = waiting[: _WAVE_PARTS * width]
+            longs = [number for number in wave if parts[number].long]
+            wave = wave[: wave.index(longs[width])] if len(longs) > width else wave
+            results = share.run("read", (Task(_read_or_explain, *arguments(number)) for number in wave))
+            for number, result in zip(wave, results, strict=True):
+                if isinstance(result, str):
+                    raise InputError(result)
+                readings[number].add(result)
+            waiting = [number for number in wave if readings[number].pause] + waiting[len(wave) :]
         for number in (number for number, part in enumerate(parts) if part.driver_only):
             job.reserve(share.memory)
             while True:
@@ -125,6 +126,13 @@ class _PausedReaders:
 _PAUSED = _PausedReaders()
 
 
+def _read_or_explain(context: Context, *args: Any) -> Reading | str:
+    try:
+        return _read(context, *args)
+    except InputError as error:
+        return str(error)
+
+
 def _read(
     context: Context,
     part: Part,
@@ -164,9 +172,7 @@ class _Writer:
         self._weights: list[np.ndarray] = []
         self._ids = self._text = 0
 
-    def add(
-        self, sources: np.ndarray | pa.Array, targets: np.ndarray | pa.Array, weights: np.ndarray | None
-    ) -> None:
+    def add(self, sources: np.ndarray | pa.Array, targets: np.ndarray | pa.Array, weights: np.ndarray | None) -> None:
         count = max(len(sources), len(targets))
         text = sum(ids.nbytes for ids in (sources, targets) if not isinstance(ids, np.ndarray))
         if count > self._most_ids or (text > self._most_text and count > 1):
@@ -185,7 +191,8 @@ class _Writer:
     def flush(self) -> None:
         if self._ids:
             weights = self._join(self._weights) if self._weights else None
-            self._reading.chunks.append(Chunk(*map(self._write, self._columns), weights))  # type: ignore
+            sources, targets = map(self._write, self._columns)
+            self._reading.chunks.append(Chunk(sources, targets, weights))
         self._columns, self._weights, self._ids, self._text = ([], []), [], 0, 0
 
     def _copy(self, ids: np.ndarray | pa.Array) -> np.ndarray | Strings:
@@ -199,9 +206,7 @@ class _Writer:
 
     def _write(self, parts: list[Any]) -> IdColumn:
         if any(isinstance(part, Strings) for part in parts):
-            texts = [
-                part if isinstance(part, Strings) else Strings.from_numbers(part, True) for part in parts
-            ]
+            texts = [part if isinstance(part, Strings) else Strings.from_numbers(part, True) for part in parts]
             return Strings.join(texts).write(self._context)
         values = self._join(parts) if parts else Column("uint32", (0,), [])
         digits = max(8, most_digits(self._reading.least, self._reading.most))

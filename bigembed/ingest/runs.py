@@ -86,9 +86,7 @@ def _tag(keys: np.ndarray, least: int, shift: int, place_bits: int, tagged: np.n
 
 
 @kernel
-def _follow(
-    tagged: np.ndarray, place_bits: int, keys: np.ndarray, weights: np.ndarray, moved: np.ndarray
-) -> None:
+def _follow(tagged: np.ndarray, place_bits: int, keys: np.ndarray, weights: np.ndarray, moved: np.ndarray) -> None:
     """Replace each tag by the key that it stands for, and put its weight in `moved`."""
     mask = (1 << place_bits) - 1
     for i in range(len(tagged)):

@@ -28,7 +28,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 class Dictionary:
     ids: list[Ids]  # consecutive parts of the sorted ids
     ranks: list[Column]  # uint32; laid end to end, one for each item of the columns
-    shared: bool  # whether the two sides have an id in common
+    shared: bool  # whether the first two sides have an id in common
 
     @property
     def nodes(self) -> int:
@@ -50,9 +50,7 @@ def _hash(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> None:
 def _equal(text: np.ndarray, start: int, other: np.ndarray, other_start: int, length: int) -> bool:
     differing = np.uint64(0)
     for at in range(0, length, 8):
-        differing |= word_at(text, start + at, start + length) ^ word_at(
-            other, other_start + at, other_start + length
-        )
+        differing |= word_at(text, start + at, start + length) ^ word_at(other, other_start + at, other_start + length)
     return differing == 0
 
 
@@ -71,9 +69,7 @@ def _encode(
     for i in range(len(codes)):
         prefetch(slots, np.int64(codes[min(i + 3 * _AHEAD, last)]) & mask)
         prefetch(known_offsets, slots[codes[min(i + 2 * _AHEAD, last)] & mask] & _LOW_HALF)
-        prefetch(
-            known_text, known_offsets[max(0, (slots[codes[min(i + _AHEAD, last)] & mask] & _LOW_HALF) - 1)]
-        )
+        prefetch(known_text, known_offsets[max(0, (slots[codes[min(i + _AHEAD, last)] & mask] & _LOW_HALF) - 1)])
         start, length, hashed = offsets[i], offsets[i + 1] - offsets[i], np.int64(codes[i])
         at = hashed & mask
         while True:
@@ -86,9 +82,7 @@ def _encode(
                 break
             if slots[at] >> 32 == hashed:
                 first = known_offsets[code]
-                if known_offsets[code + 1] - first == length and _equal(
-                    text, start, known_text, first, length
-                ):
+                if known_offsets[code + 1] - first == length and _equal(text, start, known_text, first, length):
                     break
             at = (at + 1) & mask
         codes[i] = code
@@ -137,8 +131,8 @@ def rank_in_memory(
     )
     piece = context.memory // 64
     spool, shared = Spool(context, np.uint32, min(count, piece)), False
-    for side in sides:
-        earlier = table.count
+    for number, side in enumerate(sides):
+        earlier = table.count if number == 1 else 0
         for strings in (strings for column in side for strings in column.pieces(as_text, context.memory)):
             for start, stop in spans(len(strings), _STEP_IDS):
                 codes = spool.room(stop - start)

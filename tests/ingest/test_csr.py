@@ -15,10 +15,7 @@ def test_a_matrix_equals_scipys(job, cramped, symmetric, values):
     rows, columns = (rng.random((2, 15_000)) ** 4 * 900).astype(np.int32)
     weights = rng.integers(1, 9, len(rows)) / 4 if values == "given" else np.ones(len(rows))
     stored = (rows, columns.astype(np.int64), weights)[: 2 + (values == "given")]
-    chunks = [
-        Entries(*(Column.of(array[part]) for array in stored))
-        for part in (slice(0), slice(10), slice(10, None))
-    ]
+    chunks = [Entries(*(Column.of(array[part]) for array in stored)) for part in (slice(0), slice(10), slice(10, None))]
     found = arcs_of(build_csr(job, 1000, chunks, symmetric=symmetric, weighted=values != "none"))
     wanted = scipy.sparse.coo_array((weights, (rows, columns)), (1000, 1000)).toarray()
     if symmetric:

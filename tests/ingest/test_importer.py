@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -100,7 +101,9 @@ def test_the_summary_has_the_description_and_the_summed_counts(job):
 @pytest.mark.parametrize("name", [int, lambda value: value << 40, "n{}".format])
 def test_columns_that_must_share_no_id(job, cramped, name):
     sources, targets = [name(2 * i) for i in range(1500)], [name(2 * i + 1) for i in range(1500)]
-    assert import_graph(job, source_of(sources, targets, shared_id_error="say which")).nodes == 3000
+    lone = ([targets[0], name(9000)], [])
+    graph = import_graph(job, source_of(sources, targets, lone=lone, shared_id_error="say which"))
+    assert_exact(graph, sources, targets, lone=lone)
     targets[1000] = sources[3]
     with pytest.raises(InputError, match="say which"):
         import_graph(job, source_of(sources, targets, shared_id_error="say which"))
@@ -122,6 +125,22 @@ def test_refusals(job, source, message):
         import_graph(job, source)
 
 
+def test_the_first_bad_part_is_reported_even_if_a_later_one_fails_sooner(job):
+    source, failed = source_of([1, 2], [2, 3], parts=2), threading.Event()
+
+    def first(memory, resume):
+        failed.wait(5)
+        raise InputError("line 1")
+
+    def second(memory, resume):
+        failed.set()
+        raise InputError("line 2")
+
+    source.parts[0].read, source.parts[1].read = first, second
+    with pytest.raises(InputError, match="line 1"):
+        import_graph(job, source)
+
+
 def test_too_many_nodes_are_refused(job, monkeypatch):
     monkeypatch.setattr(dictionary, "MOST_NODES", 3)
     with pytest.raises(InputError, match=r"4 nodes.*at most 3"):
@@ -133,9 +152,7 @@ def test_too_many_nodes_are_refused(job, monkeypatch):
 def test_the_disk_estimate_covers_the_peak(job, monkeypatch, weighted, directed):
     sizes, record = [], job.manifest.record
     monkeypatch.setattr(job.manifest, "hold", lambda blob: False)
-    monkeypatch.setattr(
-        job.manifest, "record", lambda *args: (record(*args), sizes.append(job.manifest.stored_bytes))
-    )
+    monkeypatch.setattr(job.manifest, "record", lambda *args: (record(*args), sizes.append(job.manifest.stored_bytes)))
     ends = np.random.default_rng(0).integers(0, 30_000, (2, 300_000))
     import_graph(job, source_of(*ends, np.ones(300_000) if weighted else None, directed=directed))
     assert max(sizes) < estimate_disk(300_000, weighted, directed) < 4 * max(sizes)

@@ -20,9 +20,7 @@ def edges_of(name, lines):
 
 
 @pytest.mark.parametrize(("name", "tasks"), [(int, 1), ("n{}".format, 3)])
-def test_an_import_stopped_again_and_again_gives_the_same_bytes(
-    job, tmp_path, cramped, monkeypatch, name, tasks
-):
+def test_an_import_stopped_again_and_again_gives_the_same_bytes(job, tmp_path, cramped, monkeypatch, name, tasks):
     monkeypatch.setattr(reading, "TASK_SECONDS", 0)
     edges = edges_of(name, 3500)
     options = {"parts": 3, "batch": 500, "directed": True, "part": {"long": True}}
@@ -64,8 +62,6 @@ def test_a_long_part_is_opened_once_for_all_of_its_tasks(job, monkeypatch, drive
 @pytest.mark.parametrize("name", [lambda value: 3 * value, "n{}".format])
 def test_every_task_can_be_sent_to_a_worker(job, cramped, monkeypatch, name):
     execute = executor.execute
-    monkeypatch.setattr(
-        executor, "execute", lambda task, *rest: execute(pickle.loads(pickle.dumps(task)), *rest)
-    )
+    monkeypatch.setattr(executor, "execute", lambda task, *rest: execute(pickle.loads(pickle.dumps(task)), *rest))
     edges = edges_of(name, 3000)
     assert_exact(import_graph(job, source_of(*edges, parts=2)), *edges)
