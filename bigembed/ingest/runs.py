@@ -63,7 +63,7 @@ def _unpack(data: np.ndarray, fences: np.ndarray, keys: np.ndarray, weights: np.
     for block in range(len(fences)):
         key, at = fences[block, 0], fences[block, 1]
         header = np.int64(load_word(data, at))
-        count, width = header >> 8, header & 255
+        count, width = int(header >> 8), int(header & 255)
         mask = (1 << 8 * width) - 1 if width < _WORD else -1
         at += _WORD
         part = keys[filled : filled + count]
