@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from bigembed.errors import InputError, OptionError
 from bigembed.readers.columns import Columns
 from bigembed.readers.options import ReadOptions
 from bigembed.readers.source import EdgeBatch, EdgeSource, Part
 
 NO_IDS = np.empty(0, np.int64)
-_MOST_ROWS = 2**19
+_MOST_ROWS = 2**18
+_MOST_NODES = 2**32
 
 
 def batch_rows(memory: int, row_bytes: int = 24) -> int:
@@ -45,7 +47,7 @@ class NumberedNodes:
     first: int
     rows: int
     columns: int = 0
-    size: int = 0
+    size: int = 1  # not 0, which would mean that the input's size is unknown
     driver_only: bool = False
     long: bool = False
 
@@ -55,6 +57,7 @@ class NumberedNodes:
             rows, columns = (np.arange(start, min(n, start + step)) for n in (self.rows, self.columns))
             batch = EdgeBatch(NO_IDS, NO_IDS, None, rows + self.first, resume=start + step)
             batch.lone_targets = columns + self.first if self.columns else None
+            batch.consumed = int(start == 0)
             yield batch
 
 
@@ -89,12 +92,21 @@ def table_source(
     """The source of a table with a column for each end."""
     description = description | {"columns": columns.description, "notes": columns.notes}
     sides = columns.sides if options.bipartite else None
-    source = EdgeSource(
-        parts, name, options.directed, columns.weight is not None, sides, None, edges, description
-    )
+    source = EdgeSource(parts, name, options.directed, columns.weight is not None, sides, None, edges, description)
     if columns.different_kinds and options.bipartite is None:
         source.shared_id_error = (
             f"{name}: the columns {' and '.join(columns.sides)} seem to hold different things, but share ids. "
             "Pass --bipartite to keep them apart, or --no-bipartite if one id is one node"
         )
     return source
+
+
+def matrix_sides(name: str, shape: tuple[int, ...], options: ReadOptions) -> list[str] | None:
+    """A matrix that is not square is bipartite."""
+    if options.source or options.target:
+        raise OptionError(f"{name} is a matrix, so --source and --target do not apply")
+    if max(shape) > _MOST_NODES:
+        raise InputError(f"{name} declares {max(shape):,} nodes, and the limit is {_MOST_NODES:,}")
+    if shape[0] != shape[1] and options.bipartite is False:
+        raise OptionError(f"{name} is {shape[0]:,} by {shape[1]:,}, so it is bipartite; drop --no-bipartite")
+    return ["row", "column"] if options.bipartite or shape[0] != shape[1] else None

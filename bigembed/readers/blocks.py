@@ -103,8 +103,16 @@ class Blocks:
     def _skip_to(self, offset: int) -> None:
         if self.text.input.seekable:
             self._offset = self._stream.seek(offset)
-        while self._offset < offset and (self.at < self.stop or self.fill(b" \t")):
-            self.advance(min(self.stop, self.at + offset - self._offset))
+        after_cr = False
+        while self._offset < offset:
+            with explained(self.text.input.name):
+                size = self._stream.readinto(self.data[: min(self._size, offset - self._offset)].data)
+            if not size:
+                return
+            self._lines -= after_cr and self.buffer[0] == LF
+            after_cr, self.buffer[size], self._filled = self.buffer[size - 1] == CR, 0, size
+            self.advance(size)
+            self.at = self._filled = 0
 
     def fill(self, also_cut_at: bytes = b"") -> bool:
         """Read on, and keep what is unused. A line too long for a block may end at `also_cut_at`."""
@@ -175,7 +183,7 @@ class Blocks:
         """How much of the range's size was used since the last call, and the place to resume from."""
         if self.text.stop is not None:
             done = self._offset - self.text.start
-        elif self.final or self._raw is None or self._raw.closed:
+        elif self.final or self._raw is None:
             done = self.text.size
         else:
             done = self._raw.tell()

@@ -23,7 +23,7 @@ class Table:
     name: str
     names: list[str] | None
     values: list[list[str]]  # the first values of each column, as text
-    names_are_hints: bool = False  # they come from a comment
+    names_are_hints: bool = False  # they come from a comment, or only number the columns
 
     def label(self, column: int) -> str:
         return (self.names and self.names[column]) or str(column + 1)
@@ -52,6 +52,10 @@ class Columns:
     notes: list[str] = field(default_factory=list)
     sides: list[str] = field(default_factory=lambda: ["source", "target"])  # if it is read as bipartite
     different_kinds: bool = False
+
+    @property
+    def used(self) -> list[int]:
+        return [self.source, self.target] + ([] if self.weight is None else [self.weight])
 
 
 def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | None = None) -> Columns:
@@ -104,9 +108,7 @@ def _ends(table: Table, options: ReadOptions, weights: set[int | None]) -> tuple
     target = table.find(options.target, "--target") if options.target else None
     names = table.names or []
     free = [
-        column
-        for column, values in enumerate(table.values)
-        if column not in weights and (any(values) or not values)
+        column for column, values in enumerate(table.values) if column not in weights and (any(values) or not values)
     ]
     for is_other in (lambda n: _numbers_rows(table, n), lambda n: names and naming.is_time(names[n])):
         if len(rest := [column for column in free if not is_other(column)]) >= 2:

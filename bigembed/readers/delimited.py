@@ -17,6 +17,7 @@ from bigembed.readers.attributes import attribute_key, attribute_weights
 from bigembed.readers.batches import drop_rows, table_source
 from bigembed.readers.blocks import TextRange, block_size, cut, open_blocks
 from bigembed.readers.columns import choose_columns
+from bigembed.readers.formats import METIS
 from bigembed.readers.layout import Layout, find_layout
 from bigembed.readers.numbers import decimal_mark, read_weight
 from bigembed.readers.options import ReadOptions
@@ -48,7 +49,7 @@ class TextPart:
         comments = 0 if resume else self.comments_above
         with open_blocks(self.text, block_size(memory), resume) as blocks:
             for rows in read_blocks(blocks, self.dialect, self.columns, memory):
-                batch = self._batch(rows)
+                batch = self.batch(rows)
                 if rows.faults:
                     messages = bad_lines.report(rows.faults, functools.partial(where, blocks, rows))
                     drop_rows(batch, rows.faults, messages)
@@ -58,7 +59,7 @@ class TextPart:
                 batch.consumed, batch.resume = blocks.progress()
                 yield batch
 
-    def _batch(self, rows: Rows) -> EdgeBatch:
+    def batch(self, rows: Rows) -> EdgeBatch:
         if rows.widths.max(initial=0) > self.width:
             wide = np.flatnonzero(rows.widths > self.width).tolist()
             rows.blame({row: self._too_wide(rows.widths[row]) for row in wide})
@@ -89,15 +90,14 @@ class TextPart:
         return f"{width} fields where {self.width} are expected; {remedy}"
 
 
-def open_delimited(
-    input: Input, options: ReadOptions, known_names: Sequence[str] | None = None
-) -> EdgeSource:
+def open_delimited(input: Input, options: ReadOptions, known_names: Sequence[str] | None = None) -> EdgeSource:
     sample = take_sample(input, options.delimiter)
     layout = find_layout(input.name, sample, options.header, known_names)
     table = layout.table
     description = {
         "format": "edges",
         "separator": layout.dialect.name,
+        "notes": layout.notes,
         "header": None if table.names_are_hints else table.names,
     }
     if not layout.lines and sample.whole:
@@ -122,15 +122,14 @@ def open_delimited(
         columns.weight, columns.description["weight"] = 2, attribute
     columns.notes[:0] = layout.notes
 
-    used = [columns.source, columns.target] + ([] if columns.weight is None else [columns.weight])
     point = "." if attribute or columns.weight is None else _point(layout, columns.weight, options)
-    part = TextPart(TextRange(input), layout.dialect, used, width, options.skip_bad_lines, point, attribute)
+    part = TextPart(TextRange(input), layout.dialect, columns.used, width, options.skip_bad_lines, point, attribute)
     # A range could start inside a quoted field of several lines.
     spans_lines = any("\n" in value or "\r" in value for line in layout.lines for value in line.fields)
     ranges = [TextRange(input, layout.start)] if spans_lines else cut(input, layout.start)
     parts = [dataclasses.replace(part, text=text) for text in ranges]
     parts[0].comments_above = len(layout.comments)
-    return table_source(parts, input.name, columns, options, _estimate(input, sample, layout), description)
+    return table_source(parts, input.name, columns, options, estimate_lines(input, sample, layout.start), description)
 
 
 def _point(layout: Layout, column: int, options: ReadOptions) -> str | None:
@@ -141,16 +140,14 @@ def _point(layout: Layout, column: int, options: ReadOptions) -> str | None:
         return mark
     # Semicolons are the separator of places that write 1.500 for 1500; but 1.500 is not alone in its file.
     whole_numbers = any(map(str.isdigit, weights))
-    return (
-        None if any("," in w for w in weights) or (layout.dialect.separator == ";" and whole_numbers) else "."
-    )
+    return None if any("," in w for w in weights) or (layout.dialect.separator == ";" and whole_numbers) else "."
 
 
-def _estimate(input: Input, sample: Sample, layout: Layout) -> int:
-    lines = len(sample.head[layout.start :].splitlines())
+def estimate_lines(input: Input, sample: Sample, start: int) -> int:
+    lines = len(sample.head[start:].splitlines())
     if sample.whole:
         return lines
-    return int(lines * input.size * input.expansion / max(1, len(sample.head) - layout.start))
+    return int(lines * input.size * input.expansion / max(1, len(sample.head) - start))
 
 
 def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: ReadOptions) -> None:
@@ -175,9 +172,3 @@ def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: 
             f"{input.name} looks like an adjacency matrix. Write one edge on each line, or in Python pass "
             "scipy.sparse.csr_array(matrix); if it is an edge list, pass --format edges"
         )
-
-
-METIS = (
-    "is a METIS graph, which bigembed does not read. Drop its first line, put each line's number before it "
-    "(awk 'NR>1 {print NR-1, $0}') and pass --format adjlist"
-)

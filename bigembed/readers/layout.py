@@ -84,9 +84,7 @@ def _end_of(sample: Sample, header: Line, lines: list[Line]) -> int:
 
 
 def _is_unlike_ids(header: Line) -> bool:
-    return bool(naming.ends(header.fields)) or any(
-        len(name) > 1 and not name.isdigit() for name in header.fields
-    )
+    return bool(naming.ends(header.fields)) or any(len(name) > 1 and not name.isdigit() for name in header.fields)
 
 
 def _has_row_names(lines: list[Line]) -> bool:
@@ -137,9 +135,8 @@ def _count_titles(
 
     top = lines[:MOST_TITLE_LINES]
     found = next((index for index, line in enumerate(top) if is_header(line.fields)), None)
-    if found is not None and header is not False:
-        if all(is_prose(index, True) for index in range(found)):
-            return found
+    if found is not None and header is not False and all(is_prose(n, True) for n in range(found)):
+        return found
     count = 0
     while count < min(len(top), len(lines) - 1) and (
         is_prose(count, False)
@@ -182,15 +179,8 @@ def _is_header(
     place, shown = f"line {sample.number(lines[0])}", " ".join(fields)[:60]
     recurs = bool({*fields[:2]} & {value for line in below for value in line.fields[:2] if value})
     if is_header(fields):
-        if (
-            recurs
-            and len(fields) == 2
-            and all(n.islower() and n.isalpha() for n in fields)
-            and "source" not in fields
-        ):
-            raise InputError(
-                f"{name}, {place} ({shown}) may be a header or data; pass --header or --no-header"
-            )
+        if recurs and len(fields) == 2 and all(n.islower() and n.isalpha() for n in fields) and "source" not in fields:
+            raise InputError(f"{name}, {place} ({shown}) may be a header or data; pass --header or --no-header")
         return True
     if _names_columns(fields, below):
         return True
@@ -210,9 +200,7 @@ def _is_header(
         return coded and not re.search(r"\d", "".join(fields))
 
     if any(map(stands_out, range(len(fields)))):
-        notes.append(
-            f"{place.capitalize()} ({shown}) was taken as a header; if it is data, pass --no-header."
-        )
+        notes.append(f"{place.capitalize()} ({shown}) was taken as a header; if it is data, pass --no-header.")
         return True
     notes.append(f"{place.capitalize()} ({shown}) was taken as data; if it is a header, pass --header.")
     return False

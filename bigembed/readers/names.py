@@ -101,15 +101,11 @@ def is_time(name: str) -> bool:
 
 def is_row_number(name: str) -> bool:
     """As pandas, R and Gephi name the column that only numbers the rows."""
-    return bool(
-        re.fullmatch(r"|unnamed 0|index|index level 0|row( id)?|(edge )?id|no|nr", " ".join(words(name)))
-    )
+    return bool(re.fullmatch(r"|unnamed 0|index|index level 0|row( id)?|(edge )?id|no|nr", " ".join(words(name))))
 
 
 def different_kinds(source: str, target: str) -> bool:
     """Whether the names are of different things, such as `user_id` and `movieId`."""
-    one, other = (
-        {_SHORT_KINDS.get(word, word) for word in words(name)} & _KINDS for name in (source, target)
-    )
+    one, other = ({_SHORT_KINDS.get(word, word) for word in words(name)} & _KINDS for name in (source, target))
     people = set(_PEOPLE.split())
     return bool(one and other and not one & other and not (one <= people and other <= people))

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 from bigembed.readers.values import LEAST_WEIGHT
 
 _GREATEST_WEIGHT = 3.4e38
@@ -46,6 +48,17 @@ def weight_fault(value: float, text: str) -> str | None:
     if math.isnan(value):
         return f"the weight {text!r} is not a number; {_UNWEIGHTED}" if text else "the weight is missing"
     return f"the weight {text} is too large" if value > _GREATEST_WEIGHT else None
+
+
+def checked_weights(values: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
+    """Numbers as float32 weights, and what is wrong with each that cannot be one."""
+    with np.errstate(over="ignore"):
+        weights = values.astype(np.float32)
+    if weights.min(initial=1) >= LEAST_WEIGHT and weights.max(initial=1) <= _GREATEST_WEIGHT:
+        return weights, {}
+    weights[(values > 0) & (weights < LEAST_WEIGHT)] = LEAST_WEIGHT
+    wrong = np.flatnonzero(~((values >= 0) & (weights <= _GREATEST_WEIGHT))).tolist()
+    return weights, {row: weight_fault(float(values[row]), str(values[row])) or "" for row in wrong}
 
 
 def read_weight(text: str, point: str | None) -> float | str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -87,9 +88,7 @@ def split_text(text: bytes, dialect: Dialect, most: int = _SAMPLE_ROWS, whole: b
 
     by_row = zip(rows.starts.tolist(), rows.widths.tolist(), rows.spans.swapaxes(0, 1).tolist(), strict=True)
     return [
-        Line(
-            start, rest_of_line.findall(text, start, start + 4096)[0], [field(*s) for s in spans[: max(0, n)]]
-        )
+        Line(start, rest_of_line.findall(text, start, start + 4096)[0], [field(*s) for s in spans[: max(0, n)]])
         for start, n, spans in by_row
     ]
 
@@ -113,12 +112,15 @@ def _holds_separator(line: Line, separator: str) -> bool:
 def _tabs_are_blanks(rows: list[list[str]]) -> bool:
     """They line columns up, or take turns with blanks between numbers, or follow commas."""
     filled = {sum(map(bool, row)) for row in rows}
+    words = [" ".join(row).split() for row in rows]
+    maybe_title = not any(word in line for line in words[1:] for word in words[0])
+    unsplit = any(len(row) == 1 for row in rows[maybe_title:])
     gaps = [row for row in rows if len(row) > 2 and row[0] and not row[1]]
     return (
         bool(gaps and len(filled) == 1)
         or all(not row[0] for row in rows)
         or all(re.fullmatch(r"\d+( +[\d.]+)+|.*[,;]", row[0]) for row in rows)
-        or (any(len(row) == 1 for row in rows[1:]) and len({len(" ".join(r).split()) for r in rows}) == 1)
+        or (unsplit and len({len(line) for line in words}) == 1)
     )
 
 
@@ -162,3 +164,8 @@ def take_sample(input: Input, delimiter: str | None) -> Sample:
     dialect = Dialect(delimiter, escape, marked_width=1)
     lines = split_text(head, dialect, whole=whole)
     return Sample(head, whole, dialect, lines[1:] if declared else lines)
+
+
+def resplit(sample: Sample, separator: str) -> Sample:
+    dialect = dataclasses.replace(sample.dialect, separator=separator)
+    return Sample(sample.head, sample.whole, dialect, split_text(sample.head, dialect, whole=sample.whole))

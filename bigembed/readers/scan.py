@@ -169,11 +169,10 @@ def split_lines(
                     if not plain:
                         begin, end = begin + 1, ~close if escaped else close
                     unclosed |= plain & spreadsheet & ~one_line
-                elif blanks & (column >= 2):
+                elif blanks & (column >= 2) and (byte == BRACE or (byte == HASH and byte_at(data, at + 1) <= SPACE)):
                     # The rest of the line is NetworkX's attributes, or a remark.
-                    if (byte == BRACE) | ((byte == HASH) & (byte_at(data, at + 1) <= SPACE)):
-                        plain, at = False, find(data, at, line_end, line_end)
-                        end = at if byte == BRACE else begin
+                    plain, at = False, find(data, at, line_end, line_end)
+                    end = at if byte == BRACE else begin
             if plain:
                 at = end = find(data, at, separator, other)
                 while end > begin and (byte_at(data, end - 1) == SPACE) | (byte_at(data, end - 1) == pad):
@@ -197,9 +196,7 @@ def split_lines(
                 spans[slots[column], rows, 0] = spans[slots[column], rows, 1] = line
                 column += 1
             starts[np.uint64(rows)] = line
-            widths[np.uint64(rows)] = (
-                TOO_LONG if at - line > LONGEST_LINE else UNCLOSED if unclosed else width
-            )
+            widths[np.uint64(rows)] = TOO_LONG if at - line > LONGEST_LINE else UNCLOSED if unclosed else width
             rows += 1
     return at, rows, comments, headers
 

@@ -129,7 +129,7 @@ class Input:
             elif not self.seekable:
                 # Decompressors read ahead, so it takes more text than the head to tell the ratio.
                 more = len(stream.read(8 * HEAD_BYTES))
-                self.expansion = (len(head) + more) / max(1, self.size if raw.closed else raw.tell())
+                self.expansion = (len(head) + more) / max(1, raw.tell())
         return head
 
 
@@ -143,7 +143,10 @@ def open_input(name: str, encoding: str | None) -> Input:
     with explained(name):
         if not is_pipe(name):
             with path.open("rb") as file:
-                return Input(name, str(path), encoding, path.stat().st_size, _compression(file.read(10)))
+                magic = file.read(10)
+            # With a text file beside a Parquet file, the encoding is meant for the text.
+            encoding = None if magic.startswith(b"PAR1") else encoding
+            return Input(name, str(path), encoding, path.stat().st_size, _compression(magic))
         pipe = sys.stdin.buffer if name == STANDARD_INPUT else path.open("rb")
         magic = pipe.read(10)
     compression = _compression(magic)
