@@ -41,9 +41,7 @@ class Arena:
         return graph
 
     def planted(self, text_ids: bool = False) -> Graph:
-        return self.generated(
-            "planted-text" if text_ids else "planted", replace(self.recipe, text_ids=text_ids)
-        )
+        return self.generated("planted-text" if text_ids else "planted", replace(self.recipe, text_ids=text_ids))
 
     def generated(self, name: str, recipe: Planted) -> Graph:
         graph = Graph(name, self.folder / f"{name}.tsv", self.folder / f"{name}-labels.tsv")
@@ -60,9 +58,7 @@ class Arena:
         python = self.peers / name / "bin" / "python" if self.peers and name != "verse" else sys.executable
         return self._run([python, "-m", f"bench.peers.{name}", task], edges, [*options, "--out"], ".npy")
 
-    def _run(
-        self, program: list[object], edges: Path, options: list[object], suffix: str
-    ) -> tuple[Measurement, Path]:
+    def _run(self, program: list[object], edges: Path, options: list[object], suffix: str) -> tuple[Measurement, Path]:
         """The run with the median time. `options` ends with the flag that names the output."""
         outputs = self.folder / "outputs"
         out = outputs / f"out{suffix}"

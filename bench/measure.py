@@ -26,6 +26,9 @@ import psutil
 from bigembed.units import format_duration, format_size
 
 SAMPLE_SECONDS = 0.2
+MONITOR_SHARE = 0.02  # of one core
+# Otherwise some installers leave a Python program to compile its imports on every run.
+KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
@@ -76,15 +79,18 @@ def measure(
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=None if show_stderr else errors,
-                env={**os.environ, **(environment or {})},
+                env={**os.environ, **KEEP_BYTECODE, **(environment or {})},
             )
         began = time.thread_time()
         with launcher:
             while launcher.poll() is None:
+                sample_began = time.thread_time()
                 peak_tree = max(peak_tree, _resident_below(launcher))
                 peak_disk = max(peak_disk, disk_used(watch))
                 evict_from_cache(evict)
-                time.sleep(SAMPLE_SECONDS)
+                # Among thousands of files, sample less often. Eviction must not slacken, whatever it costs.
+                rest = 0 if evict else (time.thread_time() - sample_began) / MONITOR_SHARE
+                time.sleep(max(SAMPLE_SECONDS, rest))
         used = json.loads(report.read_text()) if report.exists() else {"status": launcher.returncode}
         if status := used.pop("status"):
             sys.exit(f"{stderr.read_text()[-2000:]}\n{shlex.join(words)} ended with status {status}")

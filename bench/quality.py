@@ -51,9 +51,7 @@ class Referee:
 
 def planted_accuracy(vectors: Path, labels: Path) -> float:
     """Percent of sampled nodes whose group a linear classifier finds, which here equals Micro-F1."""
-    table = csv.read_csv(
-        labels, csv.ReadOptions(column_names=["id", "group"]), csv.ParseOptions(delimiter="\t")
-    )
+    table = csv.read_csv(labels, csv.ReadOptions(column_names=["id", "group"]), csv.ParseOptions(delimiter="\t"))
     table = table.take(np.random.default_rng(0).choice(len(table), min(SAMPLE, len(table)), replace=False))
     rows = read_rows(vectors, table["id"].combine_chunks()).astype(np.float32)
     rows, groups = normalize(rows - rows.mean(axis=0)), table["group"].to_numpy()

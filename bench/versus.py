@@ -67,9 +67,7 @@ def speed(arena: Arena, args: Args) -> None:
             show("bigembed", ours, f"{theirs.seconds / ours.seconds:.2f}x as fast")
 
 
-def race(
-    arena: Arena, graph: Graph, score: Score, peer: list[str], method: list[str], efforts: Sequence[int]
-) -> None:
+def race(arena: Arena, graph: Graph, score: Score, peer: list[str], method: list[str], efforts: Sequence[int]) -> None:
     """Run a peer, bigembed at defaults, then ever more samples a node until the peer's score is reached."""
     theirs, vectors = arena.peer(peer[0], "embed", graph.edges, *peer[1:])
     target = score(vectors, graph.labels)
@@ -102,9 +100,7 @@ def pairs(arena: Arena, args: Args) -> None:
         # The C++ threads share one random state, so more of them need not be faster.
         theirs = {}
         for threads in sorted({1, THREADS}):
-            report = arena.peer("verse", "pairs", edges, "--binary", args.verse, "--threads", threads)[
-                0
-            ].report
+            report = arena.peer("verse", "pairs", edges, "--binary", args.verse, "--threads", threads)[0].report
             theirs[threads] = report["pairs"] / report["seconds"]
             print(f"  C++, {threads} thread(s): {theirs[threads] / 1e6:.2f}M pairs/s")
         ours = {}
@@ -122,15 +118,17 @@ def pairs(arena: Arena, args: Args) -> None:
 def importing(arena: Arena, args: Args) -> None:
     """The whole of `bigembed import` against GRAPE's in-memory loader, without its start-up."""
     millions = arena.recipe.edges / 1e6
-    for text_ids in (False, True):
+    integer_loaders = {"grape": [], "grape, told the number of nodes": ["--nodes", arena.recipe.nodes]}
+    for text_ids, loaders in ((False, integer_loaders), (True, {"grape": ["--text-ids"]})):
         print("text ids" if text_ids else "integer ids")
         edges = arena.planted(text_ids).edges
-        theirs, _ = arena.peer("grape", "load", edges, *["--text-ids"] * text_ids)
-        loading = theirs.report["seconds"]
-        show("grape", theirs, f"{millions / loading:.2f}M edges/s in the loader")
         ours, _ = arena.bigembed("import", edges, ".zarr")
-        ratios = f"{loading / ours.seconds:.2f}x the loader, {theirs.seconds / ours.seconds:.2f}x the process"
-        show("bigembed", ours, f"{millions / ours.seconds:.2f}M edges/s, {ratios}")
+        show("bigembed", ours, f"{millions / ours.seconds:.2f}M edges/s")
+        for name, options in loaders.items():
+            theirs, _ = arena.peer("grape", "load", edges, *options)
+            loading = theirs.report["seconds"]
+            rate = f"loader alone {millions / loading:.2f}M edges/s"
+            show(name, theirs, f"{rate}; bigembed is {loading / ours.seconds:.2f}x as fast as that")
 
 
 def walks(arena: Arena, args: Args) -> None:
@@ -201,9 +199,7 @@ def main() -> None:
             if not (path := getattr(args, need)) or not path.exists():
                 parser.error(f"{name} needs --{need} with a path that exists")
     with tempfile.TemporaryDirectory(prefix="bigembed-bench-", dir=args.folder) as folder:
-        arena = Arena(
-            Path(folder), args.data, args.peers, Planted(args.nodes, args.edges), args.repeats, options
-        )
+        arena = Arena(Path(folder), args.data, args.peers, Planted(args.nodes, args.edges), args.repeats, options)
         for name in args.parts:
             print(f"== {name}", flush=True)
             PARTS[name][0](arena, args)

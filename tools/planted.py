@@ -17,6 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
@@ -31,7 +32,7 @@ TAB, NEWLINE, ZERO = b"\t\n0"
 
 
 @inlined
-def _hash(value: int) -> int:
+def _hash(value: int) -> Any:
     """62 well-mixed bits."""
     bits = uint64(value) * uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -165,9 +166,7 @@ class Planted:
             ends = np.empty(2 * degrees.sum(), np.int64)
             seen = np.empty(8 * degrees.max(), np.int64)
             counter = self._key(2, start)
-            _draw_edges(
-                sources, degrees, self.nodes, self.groups, float(self.inside), flat, counter, seen, ends
-            )
+            _draw_edges(sources, degrees, self.nodes, self.groups, float(self.inside), flat, counter, seen, ends)
             return self._lines(self._ids(ends), id_columns=2)
 
         _write_blocks(path, block, spans(self.nodes, BLOCK_LINES * self.nodes // self.edges), threads)

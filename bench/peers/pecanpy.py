@@ -21,9 +21,7 @@ def time_walks(edges: str) -> dict[str, float]:
     with ProgressBar(total=len(nodes), disable=True) as progress:
         for starts in (nodes[:10], nodes):
             began = time.perf_counter()
-            walks = graph._random_walks(
-                len(starts), WALK_LENGTH, None, starts, has_neighbours, step, progress
-            )
+            walks = graph._random_walks(len(starts), WALK_LENGTH, None, starts, has_neighbours, step, progress)
             seconds = time.perf_counter() - began
     return {"steps": int((walks[:, -1] - 1).sum()), "seconds": seconds}  # the last column counts nodes
 
