@@ -11,12 +11,10 @@ from bigembed.runtime.job import Job
 from bigembed.store.graph import Graph
 
 
-def descend(job: Job, machine: Machine, graph: Graph, recipe: Recipe, similarity: Graph | None = None) -> Trained:
-    """Pairs come from walks on `similarity` if it is given. The start and the smoothing follow `graph`."""
-    walked = similarity or graph
-    plan = plan_training(Shape.of(walked), recipe, machine)
+def descend(job: Job, machine: Machine, graph: Graph, recipe: Recipe) -> Trained:
+    plan = plan_training(Shape.of(graph), recipe, machine)
     start = spectral_start(job, machine, graph, recipe, plan.dtype) if recipe.products else None
-    trained = train(job, walked, recipe, plan, machine, start)
+    trained = train(job, graph, recipe, plan, machine, start)
     if not recipe.smooth:
         return trained
     table = smooth(job, machine, graph, trained.table, padded(recipe.dim), recipe.smooth)

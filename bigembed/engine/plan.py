@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from bigembed.engine.recipe import Drawn, Recipe, Shape, Surf, Walk
+from bigembed.engine.recipe import Recipe, Shape, Surf, Trace, Walk
 from bigembed.engine.schedule import Schedule, side_for, sides
 from bigembed.errors import ResourceError
 from bigembed.kernels.lanes import converts_halves
@@ -102,8 +102,8 @@ class Plan:
 
 def ground_bytes(shape: Shape, walk: Walk) -> tuple[int, int]:
     """What a sampler holds for each row and each arc of the graph."""
-    if isinstance(walk, Drawn):
-        return 0, 0
+    if isinstance(walk, Trace) and walk.surplus and shape.weighted:
+        return 36, 16
     both = 2 if isinstance(walk, Surf) and walk.meets and shape.directed else 1
     return 32 * both, (12 if shape.weighted else 4) * both
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from bigembed.store.graph import Graph
 
 UNBOUNDED = 2**30
+_MOST_CANDIDATES = 32
 
 
 def padded(dim: int) -> int:
@@ -54,14 +55,15 @@ class Surf:
     meets: bool = False  # go against the arcs, then as many steps along them, and pair only the end (SimRank)
     self_pairs: bool = False
     by_strength: bool = False  # start from nodes by their weighted degree, not uniformly
+    fill: float = 1.0  # the share of its pairs that a walk gives, where sinks cut it short
 
     @property
     def pairs_per_walk(self) -> float:
         if self.meets:
-            return 1.0
+            return self.fill
         if self.keep:
-            return sum(chance * self.alpha**hop for hop, chance in enumerate(self.keep))
-        return self.hops if self.alpha == 1 else (1 - self.alpha**self.hops) / (1 - self.alpha)
+            return self.fill * sum(chance * self.alpha**hop for hop, chance in enumerate(self.keep))
+        return self.fill * (self.hops if self.alpha == 1 else (1 - self.alpha**self.hops) / (1 - self.alpha))
 
     @property
     def walker_items(self) -> int:
@@ -76,11 +78,12 @@ class Trace:
     window: int = 0
     p: float = 1.0
     q: float = 1.0
+    fill: float = 1.0  # as in `Surf`
 
     @property
     def pairs_per_walk(self) -> float:
         distances = range(1, min(self.window, self.length - 1) + 1)
-        return sum(2 * (self.length - d) * (self.window - d + 1) / self.window for d in distances)
+        return self.fill * sum(2 * (self.length - d) * (self.window - d + 1) / self.window for d in distances)
 
     @property
     def ring(self) -> int:
@@ -88,20 +91,21 @@ class Trace:
         return min(self.length, 1 << max(1, (self.window - 1).bit_length())) if self.window else self.length
 
     @property
+    def surplus(self) -> float:
+        """By what share the bias to step back exceeds every other."""
+        return max(0.0, min(1.0, self.q) / self.p - 1)
+
+    @property
+    def candidates(self) -> int:
+        """How many proposals a walker takes to another block: about one in q passes, and a trip costs a sweep."""
+        return 1 if self.q == 1 else max(2, min(_MOST_CANDIDATES, math.ceil(2 * self.q)))
+
+    @property
     def walker_items(self) -> int:
-        return 3 + self.ring
+        return 2 + self.ring + self.candidates
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """Pairs from `function(generator, count)`, which gives two arrays of indices."""
-
-    function: Callable[[Any, int], Any]
-    pairs_per_walk: float = 1.0
-    walker_items: int = 3
-
-
-Walk = Surf | Trace | Drawn
+Walk = Surf | Trace
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,11 +9,11 @@ import numpy as np
 
 from bigembed.engine.blocks import cut_rows
 from bigembed.engine.plan import ground_bytes
-from bigembed.engine.recipe import Drawn, Shape, Surf, Trace, Walk
+from bigembed.engine.recipe import Shape, Surf, Trace, Walk
 from bigembed.errors import InputError
 from bigembed.kernels.paths import NO_CANDIDATE, Tracing, trace
 from bigembed.kernels.random import CERTAIN, NO_ALIASES, aliases_of, build_aliases, draw_in_runs
-from bigembed.kernels.walk import AT, ENDED, IN_TURN, MEMORY, Ground, Surfing, surf
+from bigembed.kernels.walk import AT, IN_TURN, MEMORY, Ground, Surfing, surf
 from bigembed.runtime.blob import allocate
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
@@ -41,15 +41,11 @@ class Sampler:
     def births(self, block: int, walks: int) -> int:
         return round(walks * self.shares[block + 1]) - round(walks * self.shares[block])
 
-    def load(self, context: Context, block: int) -> Field | DrawnField:
-        if isinstance(self.walk, Drawn):
-            return DrawnField(self.walk)
-        return Field(context, self, self.walk, *self.bounds[block : block + 2])
+    def load(self, context: Context, block: int) -> Field:
+        return Field(context, self, *self.bounds[block : block + 2])
 
 
 def prepare_sampler(job: Job, graph: Graph, walk: Walk, block_bytes: int, origins: Column | None = None) -> Sampler:
-    if isinstance(walk, Drawn):
-        return Sampler(walk, [], [], None, [0, graph.nodes], [0.0, 1.0])
     matrices = graph.both_ways if isinstance(walk, Surf) and walk.meets else [graph.outgoing]
     if origins is None and isinstance(walk, Surf) and walk.by_strength:
         origins = graph.outgoing.strengths
@@ -99,15 +95,18 @@ def _alias_block(context: Context, matrix: Csr, start: int, stop: int) -> Column
 class Field:
     """A block in memory, which threads share."""
 
-    def __init__(self, context: Context, sampler: Sampler, walk: Surf | Trace, first: int, stop: int) -> None:
-        self._walk = walk
+    def __init__(self, context: Context, sampler: Sampler, first: int, stop: int) -> None:
+        walk = self._walk = sampler.walk
         self._ground = _load_ground(context, sampler, first, stop)
         weights = _start_weights(sampler.matrices[-1], sampler.origins, first, stop)
         self._starts = np.flatnonzero(weights).astype(np.int32)
         uniform = sampler.origins is None or not len(self._starts)
         self._start_aliases = None if uniform else aliases_of(weights[self._starts], len(self._starts))
         self._starts += first
-        self._kernel, self._rule = (surf, _surfing(walk)) if isinstance(walk, Surf) else (trace, _tracing(walk))
+        self._kernel = surf if isinstance(walk, Surf) else trace
+        self._rule = (
+            _surfing(walk) if isinstance(walk, Surf) else _tracing(context, walk, sampler.matrices[0], first, stop)
+        )
 
     def spawn(self, first: int, count: int, seed: int) -> np.ndarray:
         """Walkers `first` to `first + count` of those born here. Unweighted origins take turns."""
@@ -127,24 +126,6 @@ class Field:
     def advance(self, walkers: np.ndarray, pairs: np.ndarray, filled: int, seed: int) -> tuple[int, bool]:
         """Move `walkers` and append to `pairs`. Gives its new length, and False if it ran out of room."""
         return self._kernel(self._ground, self._rule, walkers, np.empty((IN_TURN, 3), np.int64), pairs, filled, seed)
-
-
-@dataclass
-class DrawnField:
-    """The same for a user's function: each walker stands for one pair to draw."""
-
-    walk: Drawn
-
-    def spawn(self, first: int, count: int, seed: int) -> np.ndarray:
-        return np.zeros((count, self.walk.walker_items), np.int32)
-
-    def advance(self, walkers: np.ndarray, pairs: np.ndarray, filled: int, seed: int) -> tuple[int, bool]:
-        waiting = np.flatnonzero(walkers[:, AT] != ENDED)
-        count = min(len(waiting), len(pairs) - filled)
-        if count:
-            pairs[filled : filled + count] = np.column_stack(self.walk.function(np.random.default_rng(seed), count))
-            walkers[waiting[:count], AT] = ENDED
-        return filled + count, count == len(waiting)
 
 
 def _load_ground(context: Context, sampler: Sampler, first: int, stop: int) -> Ground:
@@ -179,8 +160,13 @@ def _surfing(walk: Surf) -> Surfing:
     return Surfing(_chance(walk.alpha), walk.hops, walk.restarts, walk.self_pairs, walk.meets, keep)
 
 
-def _tracing(walk: Trace) -> Tracing:
-    weights = (1 / walk.p, 1.0, 1 / walk.q)
-    back, near, far = (_chance(weight / max(weights)) for weight in weights)
-    mask = walk.ring - 1 if walk.ring < walk.length else -1
-    return Tracing(walk.length - 1, walk.window, mask, walk.p != 1 or walk.q != 1, back, near, far)
+def _tracing(context: Context, walk: Trace, matrix: Csr, first: int, stop: int) -> Tracing:
+    biases = (1 / walk.p, 1.0, 1 / walk.q)
+    back, near, far = (_chance(min(1.0, bias / max(biases[1:]))) for bias in biases)
+    weights = strengths = np.empty(0, np.float32)
+    if walk.surplus and matrix.weights is not None:
+        arcs = (int(matrix.offsets.read(row, row + 1)[0]) for row in (first, stop))
+        weights, strengths = context.read(matrix.weights, *arcs), context.read(matrix.strengths, first, stop)
+    mask, biased = walk.ring - 1 if walk.ring < walk.length else -1, walk.p != 1 or walk.q != 1
+    chances = back, near, far, walk.surplus
+    return Tracing(walk.length - 1, walk.window, mask, walk.candidates, biased, *chances, weights, strengths)

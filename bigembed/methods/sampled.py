@@ -77,13 +77,11 @@ class Sampled(Method):
     def fit(self, job: Job, machine: Machine, graph: Graph, options: ModelOptions) -> Embedding:
         return self.follow(job, machine, graph, self.recipes(Shape.of(graph), options))
 
-    def follow(
-        self, job: Job, machine: Machine, graph: Graph, recipes: list[Recipe], similarity: Graph | None = None
-    ) -> Embedding:
+    def follow(self, job: Job, machine: Machine, graph: Graph, recipes: list[Recipe]) -> Embedding:
         from bigembed.engine.descent import descend
         from bigembed.engine.embedding import Band, Embedding
 
-        runs = [descend(job, machine, graph, recipe, similarity) for recipe in recipes]
+        runs = [descend(job, machine, graph, recipe) for recipe in recipes]
         last = recipes[-1]
         used = {
             "samples_per_node": round(sum(recipe.pairs for recipe in recipes) / graph.nodes),

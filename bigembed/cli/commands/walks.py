@@ -1,0 +1,22 @@
+"""`walks`."""
+
+from typing import Any
+
+from bigembed.api.walk_options import WalkOptions
+from bigembed.cli.flags import add_command, add_edges, add_resources, add_settings, api
+from bigembed.cli.summary import render_summary
+from bigembed.runtime.resources import Resources
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "walks", "write the random walks of DeepWalk or node2vec", api("walks"), _render)
+    parser.add_argument(
+        "-o", "--out", required=True, metavar="FILE", help="Parquet (.parquet), or one walk a line (.txt)"
+    )
+    add_settings(parser, "walks", WalkOptions)
+    add_edges(parser)
+    add_resources(parser, set(Resources.names()) - {"deterministic", "partitions"})
+
+
+def _render(report: dict[str, Any]) -> str:
+    return f"{render_summary(report)}\n{report['walks']:,} walks, {report['steps']:,} steps"
