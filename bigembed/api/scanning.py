@@ -1,0 +1,108 @@
+"""What the functions that only read a model share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bigembed import system
+from bigembed.api.jobs import PathLike
+from bigembed.api.model import Model
+from bigembed.api.model_graph import graph_of
+from bigembed.api.options import refuse_rest
+from bigembed.errors import InputError
+from bigembed.runtime.job import working_memory
+from bigembed.runtime.resources import Resources
+from bigembed.runtime.session import make_executor
+from bigembed.runtime.task import Context
+from bigembed.store.graph import Graph
+from bigembed.store.ids import Ids
+from bigembed.units import spans
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_LOCAL = ("memory", "workers", "work_dir", "checkpoint_every", "overwrite", "quiet")
+_PAIR_BYTES = 256  # of a pair of ids that is being looked up, beside their text
+
+
+def local_resources(options: dict[str, Any]) -> Resources:
+    """The last of `options`: any that is not about this machine is refused."""
+    resources = Resources(**{name: options.pop(name) for name in _LOCAL if name in options})
+    refuse_rest(options)
+    return resources
+
+
+@contextmanager
+def scanning(resources: Resources) -> Iterator[Context]:
+    """The memory and threads for work that writes nothing, and so needs no job."""
+    executor = make_executor(resources)
+    system.return_large_blocks_at_once()
+    with threadpool_limits(1):
+        yield Context("", working_memory(executor), executor.threads)
+
+
+def check_same_nodes(model: Model, graph: Graph) -> Graph:
+    ours, theirs = model.contents.ids, graph.ids
+    same = (len(ours), ours.first_side) == (len(theirs), theirs.first_side)
+    if not (same and all(ours.read(*span).equals(theirs.read(*span)) for span in spans(len(ours), 2**18))):
+        raise InputError(
+            f"the graph's {len(theirs):,} nodes are not the model's {len(ours):,}. "
+            "Give the graph that was embedded, and a model with all of its nodes."
+        )
+    return graph
+
+
+def matching_graph(model: Model, override: PathLike | None) -> Graph:
+    """The model's graph, or the store `override`, in which each node has the rank that it has in the model."""
+    graph = graph_of(model, override)
+    return graph if graph is model.contents.graph else check_same_nodes(model, graph)
+
+
+def find_pairs(
+    ids: Ids, pairs: PathLike | Iterable[Any], encoding: str | None, memory: int
+) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+    """Batches of a file or a list of pairs: the two columns of ids, and their ranks (-1 if unknown) in rows of two."""
+    import pyarrow as pa
+
+    held: list[tuple[pa.Array, ...]] = []
+    size = 0
+
+    def looked_up() -> tuple[list[pa.Array], np.ndarray]:
+        names = [pa.concat_arrays(column) for column in zip(*held, strict=True)]
+        held.clear()
+        return names, np.column_stack([ids.find(column, side) for side, column in enumerate(names)])
+
+    # Each look-up is a pass over all ids, so batches are as large as they can be.
+    for batch in read_side_table(pairs, ("source", "target"), encoding):
+        held.append(batch)
+        size += _PAIR_BYTES * len(batch[0]) + 3 * sum(column.nbytes for column in batch)
+        if size > memory:
+            size = 0
+            yield looked_up()
+    if held:
+        yield looked_up()
+
+
+def read_side_table(
+    table: PathLike | Iterable[Any], roles: tuple[str, str], encoding: str | None
+) -> Iterator[tuple[pa.Array, ...]]:
+    """Two columns of text, in batches, from a file or from pairs of Python objects."""
+    import pyarrow as pa
+
+    if isinstance(table, str | os.PathLike):
+        from bigembed.readers.tables import read_rows
+
+        yield from read_rows(table, roles, encoding)
+        return
+    rows = list(table)
+    for row in rows:
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2:
+            raise InputError(f"{row!r} is not a pair. Give a file, or pairs of a {roles[0]} and a {roles[1]}.")
+    if rows:
+        yield tuple(pa.array(map(str, column), pa.large_string()) for column in zip(*rows, strict=True))
