@@ -36,6 +36,7 @@ _HOMES = {
     "open": "api.model",
     "walks": "api.walking",
     "update": "api.updating",
+    "encode": "api.encoding",
     "neighbors": "api.search",
     "score": "api.search",
     "classify": "analysis.classification",

@@ -90,7 +90,7 @@ def embed(edges: Any, out: PathLike | None = None, method: Method | str | None =
         model.run = run_report(request.out, None)
         return model
     with open_job(request.out, request.identity, request.resources) as job:
-        machine = frozen_machine(job, request.resources)
+        machine = frozen_machine(job, request.resources, request.method.library_bytes)
         graph = request.given.load(job)
         job.header["graph"] = describe_graph(graph)
         forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
@@ -169,7 +169,7 @@ def plan(edges: Any, out: PathLike | None = None, method: Method | str | None = 
 
     request = Request.of(edges, out, method, options)
     with closing(make_executor(request.resources)) as executor:
-        machine, budget = describe_machine(executor, request.resources), executor.memory
+        machine = describe_machine(executor, request.resources, request.method.library_bytes)
     if graph := request.given.graph:
         shape, importing = Shape.of(graph), Forecast(peak_memory=0, peak_disk=0, seconds=0)
     else:
@@ -183,7 +183,7 @@ def plan(edges: Any, out: PathLike | None = None, method: Method | str | None = 
     )
     check_disk(Path(request.resources.work_dir or (request.out or Path()).parent), forecast.peak_disk, "this job")
     edge_count = graph.edges if graph else shape.arcs // (1 if shape.directed else 2)
-    sizes = {"nodes": shape.nodes, "edges": edge_count, "estimated": not graph, "memory": budget}
+    sizes = {"nodes": shape.nodes, "edges": edge_count, "estimated": not graph, "memory": executor.memory}
     return {
         "method": request.method.name,
         **sizes,

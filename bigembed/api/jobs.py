@@ -17,21 +17,18 @@ from bigembed.runtime.resources import Resources
 PathLike = str | os.PathLike[str]
 
 
-def describe_machine(executor: Executor, resources: Resources) -> Machine:
+def describe_machine(executor: Executor, resources: Resources, library_bytes: int = 0) -> Machine:
     if resources.partitions:
         side_for(resources.partitions)
-    return Machine(
-        working_memory(executor),
-        executor.threads,
-        executor.workers,
-        resources.deterministic,
-        resources.partitions,
-    )
+    memory = working_memory(executor, library_bytes)
+    layout = resources.deterministic, resources.partitions
+    return Machine(memory, executor.threads, executor.workers, *layout, executor.memory - memory)
 
 
-def frozen_machine(job: Job, resources: Resources) -> Machine:
+def frozen_machine(job: Job, resources: Resources, library_bytes: int = 0) -> Machine:
     """The machine as the job first found it, but with the threads that it has now."""
-    machine = job.step("machine", lambda: describe_machine(job.executor, resources))
+    job.memory = working_memory(job.executor, library_bytes)
+    machine = job.step("machine", lambda: describe_machine(job.executor, resources, library_bytes))
     job.reserve(min(machine.memory, job.memory))
     return dataclasses.replace(machine, threads=job.threads)
 

@@ -36,6 +36,7 @@ class Machine:
     workers: int = 1
     deterministic: bool = False
     partitions: int | None = None  # if the user chose
+    overhead: int = PROCESS_BYTES  # the rest of the budget: Python and its libraries
 
     @property
     def scratch(self) -> int:
@@ -57,10 +58,10 @@ class Machine:
         return chosen if self.deterministic else max(chosen, self.workers)
 
     def needs(self, size: int, what: str) -> ResourceError:
-        least = size * 8 // 7 + MIB + PROCESS_BYTES
+        least = size * 8 // 7 + MIB + self.overhead
         return ResourceError(
             f"{what} needs {format_size(least)} of memory, and the budget is "
-            f"{format_size(self.memory + PROCESS_BYTES)}. Raise --memory."
+            f"{format_size(self.memory + self.overhead)}. Raise --memory."
         )
 
 
@@ -180,7 +181,7 @@ def plan_training(shape: Shape, recipe: Recipe, machine: Machine) -> Plan:
         partitions=side**2,
         rounds=rounds,
         precision=dtype,
-        peak_memory=PROCESS_BYTES + min(machine.memory, in_memory),
+        peak_memory=machine.overhead + min(machine.memory, in_memory),
         peak_disk=shape.graph_bytes + working + min(working, SUPERSEDED_BYTES),
         seconds=seconds + (0 if fused else rounds * moving),
     )

@@ -1,6 +1,5 @@
 """Closing smoothing: centre the rows, then mix each unit vector with the mean of its neighbours'."""
 
-import os
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.store.graph import Graph
 
-OWN_SHARE = float(os.environ.get("OWN", 0.3))
+OWN_SHARE = 0.3
 
 
 def smooth(job: Job, machine: Machine, graph: Graph, table: Column, width: int, times: int) -> Column:

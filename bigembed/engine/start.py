@@ -1,7 +1,6 @@
 """The spectral start: noise, filtered down to the slowest-mixing directions of the transition matrix."""
 
 import math
-import os
 from functools import partial
 
 import numpy as np
@@ -17,9 +16,9 @@ from bigembed.runtime.job import Job
 from bigembed.store.graph import Graph
 from bigembed.units import spans
 
-_LENGTH = float(os.environ.get("LENGTH", 1.5))
-_DAMPED_BELOW = float(os.environ.get("DAMP", 0.0))  # the filter holds down the eigenvalues from -1 to this
-_MOST_DEGREE = int(os.environ.get("DEG", 5))
+_LENGTH = 1.5
+_DAMPED_BELOW = 0.0  # the filter holds down the eigenvalues from -1 to this
+_MOST_DEGREE = 5
 _FLOOR = 1e-7
 
 

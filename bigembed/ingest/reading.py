@@ -79,7 +79,9 @@ def read_source(share: Share, source: EdgeSource) -> Reading:
             wave = waiting[: _WAVE_PARTS * width]
             longs = [number for number in wave if parts[number].long]
             wave = wave[: wave.index(longs[width])] if len(longs) > width else wave
-            results = share.run("read", (Task(_read_or_explain, *arguments(number)) for number in wave))
+            # On a cluster, naming its last chunk sends a part back to the worker that has its reader open.
+            tasks = (Task(_read_or_explain, *arguments(at), reads=readings[at].chunks[-1:]) for at in wave)
+            results = share.run("read", tasks)
             for number, result in zip(wave, results, strict=True):
                 if isinstance(result, str):
                     raise InputError(result)

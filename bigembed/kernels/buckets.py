@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigembed.kernels.compile import kernel
+from bigembed.kernels.compile import tight
 from bigembed.kernels.memory import load_word, store_word
 from bigembed.kernels.walk import AT
 
@@ -23,7 +23,7 @@ class Routes(NamedTuple):
     slot_of: np.ndarray  # by class and partition: its place in that state
 
 
-@kernel
+@tight
 def route_pairs(routes: Routes, pairs: np.ndarray, buckets: np.ndarray, counts: np.ndarray) -> None:
     """Renumber each pair within its state, and give it a bucket: that state and its target's slot."""
     span, middle, classes = np.uint32(routes.span), len(routes.class_of) // 2, len(routes.state_of)
@@ -43,7 +43,7 @@ def route_pairs(routes: Routes, pairs: np.ndarray, buckets: np.ndarray, counts: 
         counts[np.uint64(bucket)] += 1
 
 
-@kernel
+@tight
 def pack_pairs(pairs: np.ndarray, buckets: np.ndarray, bits: int, cursors: np.ndarray, out: np.ndarray) -> None:
     """Write each pair at its bucket's cursor, in the fewest whole bytes."""
     size = (2 * bits + 7) // 8
@@ -53,7 +53,7 @@ def pack_pairs(pairs: np.ndarray, buckets: np.ndarray, bits: int, cursors: np.nd
         cursors[bucket] += size
 
 
-@kernel
+@tight
 def unpack_pairs(packed: np.ndarray, runs: np.ndarray, bits: int, pairs: np.ndarray) -> int:
     """Read `runs` (first byte, count) of packed pairs."""
     size, mask, filled = (2 * bits + 7) // 8, (1 << bits) - 1, 0
@@ -67,7 +67,7 @@ def unpack_pairs(packed: np.ndarray, runs: np.ndarray, bits: int, pairs: np.ndar
     return filled
 
 
-@kernel
+@tight
 def group_walkers(walkers: np.ndarray, bounds: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
     """Copy those that have not ended to `out`, block by block. `starts` (zeros) gets where each block begins."""
     blocks = len(bounds) - 1

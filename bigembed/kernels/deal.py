@@ -8,7 +8,7 @@ The last, incomplete hand keeps its ranks as indices.
 
 import numpy as np
 
-from bigembed.kernels.compile import inlined, kernel
+from bigembed.kernels.compile import inlined, tight
 
 _MOST_PILE_BITS = 9
 _LEAST_HAND_BITS = 5
@@ -46,7 +46,7 @@ def rank_of(index: int, nodes: int, bits: int) -> int:
     return (hand << bits) + ((pile - offset) * inverse & mask)
 
 
-@kernel
+@tight
 def _convert(values: np.ndarray, nodes: int, bits: int, to_index: bool) -> None:
     for i in range(len(values)):
         values[i] = index_of(values[i], nodes, bits) if to_index else rank_of(values[i], nodes, bits)

@@ -57,8 +57,11 @@ def _define(operation: Any, instruction: str) -> None:
     )
 
 
-for _operation, _instruction in ((operator.add, "fadd"), (operator.iadd, "fadd"), (operator.mul, "fmul")):
-    _define(_operation, _instruction)
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 @intrinsic
@@ -105,26 +108,34 @@ def total(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Four sums at once, in less than half the shuffles of four `total`s."""
+def fold(typing: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring lanes of `first`, then those of `second`.
+
+    Four levels of it turn sixteen values into one that holds their sixteen totals.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def fold(first: Any, second: Any, run: int, count: int) -> Any:
-            """Of the two vectors end to end, add the halves of each run of `2 * run` lanes."""
-            low = [at for at in range(2 * count) if not at & run]
-            halves = [
-                builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), count)([at + step for at in low]))
-                for step in (0, run)
-            ]
-            return builder.fadd(*halves)
+        picks = (ir.VectorType(ir.IntType(32), LANES)(list(range(odd, 2 * LANES, 2))) for odd in (0, 1))
+        return builder.fadd(*(builder.shuffle_vector(*args, pick) for pick in picks))
 
-        sums = fold(fold(args[0], args[1], 8, 16), fold(args[2], args[3], 8, 16), 4, 16)
-        sums = fold(sums, sums, 2, 8)
-        sums = fold(sums, sums, 1, 4)
-        values = [builder.extract_element(sums, ir.IntType(32)(at)) for at in range(4)]
-        return context.make_tuple(builder, signature.return_type, values)
+    return _lanes(_lanes, _lanes), generate
 
-    return types.UniTuple(types.float32, 4)(_lanes, _lanes, _lanes, _lanes), generate
+
+@intrinsic
+def lane(typing: Any, value: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.float32(_lanes, types.intp), generate
+
+
+@intrinsic
+def clamp(typing: Any, value: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        raised = builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[0], args[1])
+        return builder.select(builder.fcmp_ordered("<", raised, args[2]), raised, args[2])
+
+    return _lanes(_lanes, _lanes, _lanes), generate
 
 
 @intrinsic

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bigembed.kernels.compile import kernel
+from bigembed.kernels.compile import tight
 from bigembed.kernels.lanes import LANES, load, prefetch_row, splat, store
 
 LISTED = 2048
 _ARCS_AHEAD = 16
 
 
-@kernel
+@tight
 def accumulate(
     cursors: np.ndarray,
     ends: np.ndarray,

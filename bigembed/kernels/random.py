@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from bigembed.kernels.compile import inlined, kernel
+from bigembed.kernels.compile import inlined, tight
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)  # add this to a state before each `scramble` (SplitMix64)
 CERTAIN = 2**32  # chances are integers, out of this
@@ -36,7 +36,7 @@ def coin(bits: Any) -> Any:
     return np.int64(bits & _LOW)
 
 
-@kernel
+@tight
 def build_aliases(offsets: np.ndarray, weights: np.ndarray, names: np.ndarray, aliases: np.ndarray) -> None:
     """Walker's alias table for each run of `weights`, built in one sweep with no work lists.
 
@@ -74,7 +74,7 @@ def build_aliases(offsets: np.ndarray, weights: np.ndarray, names: np.ndarray, a
                     left += weights[heavy] - mean
 
 
-@kernel
+@tight
 def draw_in_runs(anchors: np.ndarray, span: int, rows: int, aliases: np.ndarray, seed: int, out: np.ndarray) -> None:
     """Fill row `i` of `out` with draws from the run of `span` rows that holds `anchors[i]`.
 

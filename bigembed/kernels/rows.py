@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bigembed.kernels.compile import kernel
+from bigembed.kernels.compile import tight
 from bigembed.kernels.lanes import LANES, load, prefetch_row, splat, store, total
 from bigembed.kernels.random import STRIDE, scramble
 
 _ROWS_AHEAD = 12
 
 
-@kernel
+@tight
 def add_scaled(source: np.ndarray, factor: float, keep: bool, out: np.ndarray) -> None:
     """`out = factor * source`, plus what `out` held if `keep`."""
     scale = splat(np.float32(factor))
@@ -18,7 +18,7 @@ def add_scaled(source: np.ndarray, factor: float, keep: bool, out: np.ndarray) -
         store(out, at, value + load(out, at) if keep else value)
 
 
-@kernel
+@tight
 def take_rows(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     width = table.shape[1]
     for i in range(len(rows)):
@@ -27,7 +27,7 @@ def take_rows(table: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
             store(out, i * width + at, load(table, rows[i] * width + at))
 
 
-@kernel
+@tight
 def rescale(rows: np.ndarray, width: int, length: float) -> None:
     """Give each vector of `width` numbers this length. Zero stays zero."""
     for first in range(0, rows.size, width):
@@ -39,7 +39,7 @@ def rescale(rows: np.ndarray, width: int, length: float) -> None:
             store(rows, at, scale * load(rows, at))
 
 
-@kernel
+@tight
 def fill_uniform(out: np.ndarray, first_row: int, scales: np.ndarray, seed: int) -> None:
     """Uniform noise within ± each column's scale. A row's numbers depend only on the seed and its index."""
     width = out.shape[1]

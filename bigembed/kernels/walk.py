@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bigembed.kernels.compile import inlined, kernel
+from bigembed.kernels.compile import inlined, tight
 from bigembed.kernels.memory import prefetch
 from bigembed.kernels.random import CERTAIN, STRIDE, below, coin, scramble
 
@@ -89,7 +89,7 @@ class Surfing(NamedTuple):
     keep: np.ndarray  # the chance of a pair at each hop; empty for always
 
 
-@kernel
+@tight
 def surf(
     ground: Ground,
     rule: Surfing,

@@ -52,6 +52,7 @@ class Method(Settings):
     name: ClassVar[str]
     ignores: ClassVar[tuple[str, ...]] = ()  # fields of `ModelOptions` that mean nothing to it
     uses_features: ClassVar[bool] = False
+    library_bytes: ClassVar[int] = 0  # resident memory of the libraries that it alone imports
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls) and cls.__module__.startswith("bigembed."):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 _SMALL_GRAPH_PAIRS = 30_000_000  # about a second of training
 _LEAST_SAMPLES, _MOST_SAMPLES = 200, 4000
-_LEAST_PRODUCTS, _MOST_PRODUCTS = 8, int(os.environ.get("PROD", 20))
+_LEAST_PRODUCTS, _MOST_PRODUCTS = 8, 20
 _SMOOTHINGS = 3
 
 
@@ -39,7 +38,7 @@ def tuned(walk: Walk, shape: Shape, options: ModelOptions, *, rate_scale: float 
     settings = {
         "dim": options.dim,
         "pairs": pairs,
-        "learning_rate": options.learning_rate or rate_scale * min(0.5, 0.3 * (100 / samples) ** 0.7),
+        "learning_rate": options.learning_rate or rate_scale * 0.3 * min(1.0, 100 / samples) ** 0.7,
         "products": products,
         "smooth": _SMOOTHINGS if options.smooth is None else options.smooth,
         "seed": options.seed,

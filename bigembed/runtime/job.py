@@ -22,14 +22,13 @@ from bigembed.units import GIB, MIB, format_size
 T = TypeVar("T")
 
 PROCESS_BYTES = 320 * MIB  # Python, its libraries, and the compiler on a first run
-CLUSTER_BYTES = 40 * MIB  # what a Dask worker adds to that
 LEAST_WORKING_BYTES = 32 * MIB
 SUPERSEDED_BYTES = 2 * GIB  # commit early rather than keep more than this for the last checkpoint's sake
 
 
-def working_memory(executor: Executor) -> int:
+def working_memory(executor: Executor, library_bytes: int = 0) -> int:
     """What is left of a worker's budget for the arrays of its tasks."""
-    fixed = PROCESS_BYTES + (0 if executor.local else CLUSTER_BYTES)
+    fixed = PROCESS_BYTES + library_bytes
     if executor.memory < fixed + LEAST_WORKING_BYTES:
         raise ResourceError(
             f"bigembed needs at least {format_size(fixed + LEAST_WORKING_BYTES)} of memory, and the budget "
@@ -71,9 +70,8 @@ class Job:
     def reserve(self, size: int) -> None:
         """Declare what the tasks that follow need on one worker. Results may stay in the rest."""
         if size > self.memory:
-            fixed = self.executor.memory - self.memory
             raise ResourceError(
-                f"this job needs {format_size(size + fixed)} of memory, and the budget is "
+                f"this job needs {format_size(size + self.executor.memory - self.memory)} of memory, and the budget is "
                 f"{format_size(self.executor.memory)}. Raise --memory."
             )
         self._reserved = size
@@ -155,7 +153,6 @@ class Job:
         else:
             context = self._context(None)
             context.stopping, context.report = self.stop.is_set, self._stage.advance if self._stage else None
-            context.durable = False
             outcome = context.perform(function, args)
             self._work += outcome.work
             self.manifest.record(key, outcome.result, outcome.written, outcome.work)
@@ -186,8 +183,6 @@ class Job:
         if self.executor.local:
             context.stopping, context.hold = self.stop.is_set, self.manifest.hold
             context.report = self._stage.advance if self._stage else None
-        else:
-            context.durable = True
         return context
 
     def _next_key(self, name: str) -> str:
