@@ -11,13 +11,13 @@ from bigembed.api.jobs import PathLike
 from bigembed.api.scanning import find_pairs
 from bigembed.errors import InputError
 from bigembed.ingest.csr import Entries, build_csr
-from bigembed.kernels.deal import to_indices, to_ranks
+from bigembed.kernels.deal import to_indices
 from bigembed.kernels.lots import pair_lots
 from bigembed.kernels.random import seed_of
 from bigembed.runtime.job import Job
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context, Task
-from bigembed.store.adjacency import has_arcs, stream_arcs
+from bigembed.store.adjacency import has_arcs, sample_arcs, stream_arcs
 from bigembed.store.graph import Csr, Graph
 from bigembed.units import MIB, ceil_div, spans
 
@@ -141,15 +141,7 @@ def draw_pairs(holdout: Holdout, most: int, seed: int) -> tuple[Pairs, Pairs]:
 
 
 def _draw_edges(graph: Graph, matrix: Csr, most: int, random: np.random.Generator) -> np.ndarray:
-    edges = matrix.arcs // (1 if graph.directed else 2)
-    places = np.sort(random.choice(edges, min(most, edges), replace=False))
-    drawn, seen = [np.empty((0, 2), np.int64)], 0
-    for rows, columns, _ in stream_arcs(matrix):
-        once = np.flatnonzero((rows < columns) | graph.directed)
-        own = once[places[slice(*places.searchsorted([seen, seen + len(once)]))] - seen]
-        drawn.append(np.column_stack([rows[own], columns[own]]))
-        seen += len(once)
-    ranks = to_ranks(np.concatenate(drawn), graph.nodes)
+    ranks, _ = sample_arcs(matrix, most, random, upper=not graph.directed)
     return np.sort(ranks, axis=1) if graph.ids.sides else ranks
 
 

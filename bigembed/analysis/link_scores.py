@@ -89,7 +89,7 @@ def score_rankings(context: Context, tables: Tables, holdout: Holdout, k: int, s
     for found in search.run(context, sources, depths):
         wanted = neighbors_of([holdout.test], found.sources, itself=False)
         baseline = _first_allowed(popular, neighbors_of(known, found.sources, itself=True), k)
-        recalls.append([_recall(suggested, wanted, k) for suggested in (found.nearest, baseline)])
+        recalls.append([suggested.shares_of(wanted, k) for suggested in (found.nearest, baseline)])
         hit = found.nearest.found_in(wanted)
         # A test edge is not ranked against the other test edges of its source.
         earlier = Lists(found.nearest.owners[hit].searchsorted(np.arange(len(found.sources) + 1)), hit[hit]).places
@@ -116,11 +116,6 @@ def sample_sources(matrix: Csr, graph: Graph, most: int, seed: int) -> np.ndarra
         kept = np.argsort(lots)[:most]
         ranks, lots = ranks[kept], lots[kept]
     return np.sort(ranks)
-
-
-def _recall(suggested: Lists, wanted: Lists, k: int) -> np.ndarray:
-    hit = suggested.found_in(wanted) & (suggested.places < k)
-    return np.bincount(suggested.owners[hit], minlength=len(wanted.lengths)) / wanted.lengths
 
 
 def _most_popular(graph: Graph, count: int) -> np.ndarray:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xxhash
 from threadpoolctl import threadpool_limits
 
 from bigembed import system
@@ -15,13 +18,17 @@ from bigembed.api.jobs import PathLike
 from bigembed.api.model import Model
 from bigembed.api.model_graph import graph_of
 from bigembed.api.options import refuse_rest
-from bigembed.errors import InputError
+from bigembed.errors import InputError, OptionError
+from bigembed.output.placing import check_suffix
+from bigembed.readers.open import fingerprint
+from bigembed.readers.options import ReadOptions
 from bigembed.runtime.job import working_memory
 from bigembed.runtime.resources import Resources
 from bigembed.runtime.session import make_executor
 from bigembed.runtime.task import Context
 from bigembed.store.graph import Graph
 from bigembed.store.ids import Ids
+from bigembed.store.model_store import Rows
 from bigembed.units import spans
 
 if TYPE_CHECKING:
@@ -45,6 +52,27 @@ def scanning(resources: Resources) -> Iterator[Context]:
     system.return_large_blocks_at_once()
     with threadpool_limits(1):
         yield Context("", working_memory(executor), executor.threads)
+
+
+def targets_of(model: Model) -> Rows:
+    """The model's own score of a pair is the source's vector times the target's row of this."""
+    return model.contents.vectors if model.contents.context is None else model.contents.context
+
+
+def check_output(out: PathLike, suffixes: Sequence[str], model: Model) -> Path:
+    path = Path(out)
+    check_suffix(path, suffixes)
+    if model.path and path.exists() and path.samefile(model.path):
+        raise OptionError(f"{path} is the model itself. Choose another output.")
+    return path
+
+
+def table_digest(table: PathLike | list[Any]) -> str:
+    """Changes whenever a side file, or a list that stands for one, does."""
+    if isinstance(table, list):
+        return xxhash.xxh3_64_hexdigest(repr([list(map(str, row)) for row in table]).encode())
+    marks = fingerprint(table, ReadOptions())
+    return uuid.uuid4().hex if "standard input" in marks else "".join(marks.values())
 
 
 def check_same_nodes(model: Model, graph: Graph) -> Graph:

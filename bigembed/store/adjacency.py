@@ -44,6 +44,12 @@ class Lists:
         """Whether each value is also in the same list of `other`."""
         return np.isin(self.owners << 32 | self.values, other.owners << 32 | other.values)
 
+    def shares_of(self, wanted: "Lists", depths: np.ndarray | int) -> np.ndarray:
+        """For each list of `wanted` that is not empty, the share of it in the first `depths` places here."""
+        owners, lengths = self.owners, wanted.lengths
+        hit = self.found_in(wanted) & (self.places < np.broadcast_to(depths, len(lengths))[owners])
+        return np.bincount(owners[hit], minlength=len(lengths))[lengths > 0] / lengths[lengths > 0]
+
 
 def take_items(column: Column, places: np.ndarray) -> np.ndarray:
     """`column[places]`, reading little else."""
@@ -102,6 +108,27 @@ def stream_arcs(
             rows = np.repeat(np.arange(a, b + 1) + start + low, np.diff(offsets[a : b + 2].clip(first, last)))
             weights = None if matrix.weights is None else matrix.weights.read(first, last)
             yield rows, matrix.neighbors.read(first, last), weights
+
+
+def sample_arcs(
+    matrix: Csr, most: int, random: np.random.Generator, upper: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` distinct arcs, as rows of two ranks, and their weights.
+
+    With `upper`, the matrix is symmetric with an empty diagonal, and an arc is never drawn with its mirror.
+    """
+    count = matrix.arcs // (1 + upper)
+    places = np.sort(random.choice(count, min(most, count), replace=False))
+    pairs, weights, seen = [np.empty((0, 2), np.int64)], [np.empty(0)], 0
+    for rows, columns, given in stream_arcs(matrix):
+        if upper:
+            once = rows < columns
+            rows, columns, given = rows[once], columns[once], None if given is None else given[once]
+        own = places[slice(*places.searchsorted([seen, seen + len(rows)]))] - seen
+        pairs.append(np.column_stack([rows[own], columns[own]]))
+        weights.append(np.ones(len(own)) if given is None else given[own])
+        seen += len(rows)
+    return to_ranks(np.concatenate(pairs), matrix.nodes), np.concatenate(weights)
 
 
 def has_arcs(matrix: Csr, pairs: np.ndarray) -> np.ndarray:

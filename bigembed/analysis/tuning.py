@@ -1,0 +1,122 @@
+"""`tune`: VERSE's supervised variant, which tries similarities and keeps the best."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bigembed.analysis.classification import labels_to_classify, score_classes
+from bigembed.analysis.holdout import draw_pairs
+from bigembed.analysis.labels import as_table
+from bigembed.analysis.link_scores import Tables, separation
+from bigembed.analysis.links import fit_tables, hold_out, scored_edges
+from bigembed.api.analysis_options import ClassifyOptions, LinkOptions
+from bigembed.api.embedding import Request, checked_forecast, make_model
+from bigembed.api.jobs import PathLike, frozen_machine, made_already, run_report
+from bigembed.api.model import Model, open_model
+from bigembed.api.scanning import table_digest
+from bigembed.engine.plan import Machine
+from bigembed.errors import OptionError
+from bigembed.methods.verse import Verse
+from bigembed.runtime.job import Job
+from bigembed.runtime.session import open_job
+from bigembed.runtime.task import Context
+from bigembed.store.graph import Graph
+
+# The default comes first, and so wins a tie. Adjacency has no use for α.
+_ALPHAS = {"ppr": (0.85, 0.45, 0.65, 0.95), "adjacency": (None,), "simrank": (0.85, 0.45, 0.65)}
+_ORDERS = (1, 2)
+
+
+def tune(
+    edges: Any,
+    out: PathLike | None = None,
+    labels: Any = None,
+    train: float | None = None,
+    label_side: str | None = None,
+    **options: Any,
+) -> Model:
+    """Embed with each similarity, α and order, and then make the model with the best. The same call resumes.
+
+    A trial is judged by Micro-F1 on `labels`, or without them by AUC on held-out edges; `train` is the share of
+    either that is not held out. Takes the options of `embed`: a `similarity`, `alpha` or `order` among them is
+    fixed, and not searched. `model.info["trials"]` is the table of trials, the best first.
+
+    >>> import bigembed, networkx
+    >>> model = bigembed.tune(networkx.karate_club_graph(), similarity="adjacency", dim=8, quiet=True)
+    >>> sorted(trial["order"] for trial in model.info["trials"])
+    [1, 2]
+    """
+    fixed, encoding = {name: options.get(name) for name in ("similarity", "alpha", "order")}, options.get("encoding")
+    request = Request.of(edges, out, options.pop("method", None), options)
+    if not isinstance(request.method, Verse) or request.method.name != "verse":
+        raise OptionError(f"tune searches the settings of verse, not of {request.method.name}. Leave out --method.")
+    if labels is None and label_side is not None:
+        raise OptionError("--label-side needs --labels.")
+    trials = _trials(**fixed)
+    judging: Any = LinkOptions(train=train, validation=0)
+    identity = request.identity | {"command": "tune", **fixed, "train": train, "label_side": label_side}
+    if labels is not None:
+        labels, share = as_table(labels), ClassifyOptions.train if train is None else train
+        judging = ClassifyOptions(train=share, seed=request.options.seed % 2**32, side=label_side, encoding=encoding)
+        identity["labels"] = {"contents": table_digest(labels)}
+    job = None
+    if request.out and made_already(request.out, request.given, identity, request.resources):
+        model = open_model(request.out)
+    else:
+        with open_job(request.out, identity, request.resources) as job:
+            machine = frozen_machine(job, request.resources)
+            graph = request.given.load(job)
+            job.step("plan", lambda: checked_forecast(job, machine, request, graph))
+            table = job.step("trials", lambda: _search(job, machine, request, graph, trials, labels, judging))
+            best = dataclasses.replace(request, method=_method(request, table[0]))
+            model = make_model(job, machine, best, graph, {"identity": identity, "trials": table})
+    model.run = run_report(request.out, job)
+    return model
+
+
+def _trials(similarity: str | None, alpha: float | None, order: int | None) -> list[dict[str, Any]]:
+    trials = []
+    for name in [similarity] if similarity else _ALPHAS:
+        if name not in _ALPHAS:
+            raise OptionError(f"tune takes --similarity {', '.join(_ALPHAS)}, or none to try them all.")
+        alphas = _ALPHAS[name] if alpha is None or name == "adjacency" else (alpha,)
+        orders = [order] if order else _ORDERS
+        trials += [{"similarity": name, "alpha": each, "order": number} for each in alphas for number in orders]
+    return trials
+
+
+def _method(request: Request, trial: dict[str, Any]) -> Any:
+    settings = {name: trial[name] for name in ("similarity", "alpha", "order") if trial[name] is not None}
+    return dataclasses.replace(request.method, **settings)
+
+
+def _search(
+    job: Job, machine: Machine, request: Request, graph: Graph, trials: list[dict[str, Any]], labels: Any, judging: Any
+) -> list[dict[str, Any]]:
+    """Every trial has the same split and the same seed."""
+    options = request.options
+    if labels is None:
+        holdout = hold_out(job, graph, judging.shares(), options.seed)
+        graph, (_, pairs) = holdout.train, draw_pairs(holdout, scored_edges(machine, options), options.seed)
+        measure = "auc"
+
+        def judge(context: Context, tables: Tables) -> dict[str, float]:
+            return separation(pairs.truth, np.vecdot(*tables.ends(pairs)))
+    else:
+        known, measure = labels_to_classify(graph.ids, labels, judging, options.dim, machine.memory), "micro_f1"
+
+        def judge(context: Context, tables: Tables) -> dict[str, float]:
+            return score_classes(context, tables.sources, known, judging)
+
+    def attempt(trial: dict[str, Any]) -> dict[str, Any]:
+        tables = fit_tables(job, machine, graph, _method(request, trial), options)
+        job.reserve(job.memory)
+        return trial | job.call_here("judge", judge, tables)
+
+    table = []
+    for turn, trial in enumerate(trials):
+        with job.stage("trial", None, "steps", (turn, len(trials))):
+            table.append(job.step("trial", partial(attempt, trial)))
+    return sorted(table, key=lambda row: -row[measure])
