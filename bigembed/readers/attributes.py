@@ -9,9 +9,9 @@ from bigembed.kernels.compile import kernel
 from bigembed.readers import values
 from bigembed.readers.options import ReadOptions
 from bigembed.readers.rows import Rows
-from bigembed.readers.scan import COMMA, QUOTE, SPACE, byte_at
+from bigembed.readers.scan import APOSTROPHE, COMMA, QUOTE, SPACE, byte_at
 
-_APOSTROPHE, _COLON, _OPEN, _CLOSE, _CLOSE_BRACE = b"':()}"
+_COLON, _OPEN, _CLOSE, _CLOSE_BRACE = b":()}"
 
 
 def attribute_key(name: str, attributes: list[str], options: ReadOptions, notes: list[str]) -> str | None:
@@ -37,7 +37,7 @@ def _narrow(data: np.ndarray, spans: np.ndarray, key: np.ndarray, absent: np.nda
         absent[row] = True
         for at in range(np.int64(spans[row, 0]) + 1, end - len(key) - 2):
             quote = byte_at(data, at)
-            if (quote != _APOSTROPHE) & (quote != QUOTE):
+            if (quote != APOSTROPHE) & (quote != QUOTE):
                 continue
             same = 0
             while same < len(key) and byte_at(data, at + 1 + same) == byte_at(key, same):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from bigembed.readers import names as naming
 from bigembed.readers.numbers import is_missing, is_number, mostly_numbers
 from bigembed.readers.options import ReadOptions
 
+_AUTOMATIC_NAME = re.compile(r"(column_?|_c|f|V|X)?\d+")
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|\d\d?:\d\d(:.*)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?")
 
@@ -23,7 +25,12 @@ class Table:
     name: str
     names: list[str] | None
     values: list[list[str]]  # the first values of each column, as text
-    names_are_hints: bool = False  # they come from a comment, or only number the columns
+    names_are_hints: bool = False  # they come from a comment
+
+    @property
+    def unnamed(self) -> bool:
+        """Names such as `column_1` say no more than none."""
+        return not self.names or self.names_are_hints or all(map(_AUTOMATIC_NAME.fullmatch, self.names))
 
     def label(self, column: int) -> str:
         return (self.names and self.names[column]) or str(column + 1)
@@ -65,12 +72,13 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
     weight = table.find(options.weight_column, "--weight") if options.weight_column else None
     named_weight = next((n for n, name in enumerate(table.names or ()) if naming.is_weight(name)), None)
     source, target = _ends(table, options, {weight, named_weight})
+    if named_weight in (source, target) and not (options.source and options.target):
+        raise InputError(f"{table.name} lacks a column for the source or the target; {table.listing()}")
     if len({source, target, weight}) < 3:
         raise OptionError("--source, --target and --weight must be different columns")
     if options.weight is None:
         weight = named_weight if named_weight not in (source, target) else None
-        unnamed = not table.names or table.names_are_hints
-        if weight is None and unnamed and {source, target} == {0, 1} and len(table.values) > 2:
+        if weight is None and table.unnamed and {source, target} == {0, 1} and len(table.values) > 2:
             third = len(table.values) == 3 and _third_is_weight(table, declared_weight)
             weight = 2 if declared_weight or third else None
 
@@ -86,13 +94,30 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
         columns.notes.append(
             f"Numeric columns not used: {', '.join(unused[:20])}. To weigh by one, pass --weight {example}."
         )
-    if table.names and table.label(source) != table.label(target):
+    if (
+        table.names
+        and not all(map(_AUTOMATIC_NAME.fullmatch, table.names))
+        and table.label(source) != table.label(target)
+    ):
         columns.sides = [table.label(source), table.label(target)]
         columns.different_kinds = naming.different_kinds(*columns.sides)
-    ids = {*table.values[source], *table.values[target]}
-    if twin := next((value for value in sorted(ids) if value.endswith(".0") and value[:-2] in ids), None):
-        columns.notes.append(f"Ids are text, so {twin} and {twin[:-2]} are different nodes.")
+    columns.notes += _id_notes(table.values[source] + table.values[target])
     return columns
+
+
+def _id_notes(values: list[str]) -> list[str]:
+    """Ids are kept exactly, so point out those that were perhaps not meant so."""
+    ids = [value for value in dict.fromkeys(values) if value]
+    seen: dict[str, str] = {}
+    for value in ids:
+        key = re.sub(r"\.0*$", "", unicodedata.normalize("NFKC", value).casefold().strip())
+        if seen.setdefault(key, value) != value:
+            return [f"Ids are exact text, so {seen[key]!a} and {value!a} are different nodes."]
+    odd = [value for value in ids if not re.fullmatch(r"-?\d+", value, re.ASCII)]
+    as_numbers = all(re.fullmatch(r"\d+\.0+|[\d.]+[eE]\+\d+|\d{1,3}([,. \xa0]\d{3})+", value) for value in odd)
+    if odd and (as_numbers or 3 * len(odd) < len(ids)):
+        return [f"Ids are exact text, so {odd[0]!r} is a node of that name."]
+    return []
 
 
 def _numbers_rows(table: Table, column: int) -> bool:
@@ -114,8 +139,11 @@ def _ends(table: Table, options: ReadOptions, weights: set[int | None]) -> tuple
         if len(rest := [column for column in free if not is_other(column)]) >= 2:
             free = rest
     named = naming.ends(names)
-    if not named and (twins := naming.twins(names)) and twins[0] in free[:2]:
-        named = twins
+    if not named and (twins := naming.twins(names)):
+        named = twins if twins[0] in free[:2] or naming.is_heading(names[twins[0]]) else None
+    things = [column for column in free if names and naming.is_kind(names[column])]
+    if not named and len(things) == 2:
+        named = (things[0], things[1])
     order = [*(named or ()), *free, *range(len(table.values))]
     if source is None and target is None and not named:
         _refuse_unclear_ends(table, free)

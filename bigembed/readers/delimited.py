@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bigembed.errors import InputError
+from bigembed.readers import names as naming
 from bigembed.readers import values
 from bigembed.readers.attributes import attribute_key, attribute_weights
 from bigembed.readers.batches import drop_rows, table_source
@@ -26,7 +27,7 @@ from bigembed.readers.sample import Sample, take_sample
 from bigembed.readers.source import EdgeBatch, EdgeSource
 from bigembed.readers.streams import Input
 
-_KONECT = re.compile(rb"%\s*(sym|asym|bip)\s+([a-z]+)\s*")
+_KONECT = re.compile(rb"%\s*(sym|asym|bip)\s+([a-z]+)")
 _UNWEIGHTED = (b"unweighted", b"dynamic")
 
 
@@ -92,7 +93,7 @@ class TextPart:
 
 def open_delimited(input: Input, options: ReadOptions, known_names: Sequence[str] | None = None) -> EdgeSource:
     sample = take_sample(input, options.delimiter)
-    layout = find_layout(input.name, sample, options.header, known_names)
+    layout = find_layout(input.name, sample, options.header, known_names, functools.partial(_is_header, options))
     table = layout.table
     description = {
         "format": "edges",
@@ -105,7 +106,7 @@ def open_delimited(input: Input, options: ReadOptions, known_names: Sequence[str
     _refuse_other_shapes(input, sample, layout, options)
 
     declared_weight = None
-    if konect := next(filter(None, map(_KONECT.fullmatch, layout.comments[:1])), None):
+    if konect := next(filter(None, map(_KONECT.match, layout.comments[:1])), None):
         description["format"], declared_weight = "KONECT", konect[2] not in _UNWEIGHTED
         if konect[1] == b"bip" and options.bipartite is None:
             options = dataclasses.replace(options, bipartite=True)
@@ -132,13 +133,21 @@ def open_delimited(input: Input, options: ReadOptions, known_names: Sequence[str
     return table_source(parts, input.name, columns, options, estimate_lines(input, sample, layout.start), description)
 
 
+def _is_header(options: ReadOptions, fields: list[str]) -> bool:
+    """It names the ends of an edge, or the columns that the user asked for."""
+    wanted = [name for name in (options.source, options.target, options.weight_column) if name]
+    wanted = [name for name in wanted if not name.isdecimal()]
+    named = wanted and all(any(naming.same_name(name, field) for field in fields) for name in wanted)
+    return bool(named and not fields[-1].startswith("{")) or bool(naming.ends(fields))
+
+
 def _point(layout: Layout, column: int, options: ReadOptions) -> str | None:
     if options.decimal:
         return "," if options.decimal == "comma" else "."
     weights = layout.table.values[column]
     if mark := decimal_mark(weights):
         return mark
-    # Semicolons are the separator of places that write 1.500 for 1500; but 1.500 is not alone in its file.
+    # Semicolons are the separator where 1.500 may be 1500, and whole numbers beside it make that likely.
     whole_numbers = any(map(str.isdigit, weights))
     return None if any("," in w for w in weights) or (layout.dialect.separator == ";" and whole_numbers) else "."
 
@@ -152,7 +161,7 @@ def estimate_lines(input: Input, sample: Sample, start: int) -> int:
 
 def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: ReadOptions) -> None:
     """Tables of numbers that are not one edge to a line."""
-    rows, names = [line.fields for line in layout.lines], layout.table.names
+    rows, names = [line.fields for line in layout.lines if line.fields], layout.table.names
     if len(layout.table.values) < 2 and rows:
         raise InputError(
             f"{input.name}, line {sample.number(layout.lines[0])}: an edge needs a source and a target, but "
@@ -161,10 +170,22 @@ def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: 
     if options.format or options.source or options.target or not rows:
         return
     widths = {len(row) for row in rows}
-    if not names and all(value.isdigit() for row in rows for value in row) and len(widths) > 1:
-        counts_lines = len(rows[0]) in (2, 3, 4) and int(rows[0][0]) == len(rows) - 1 and len(widths) > 2
-        if counts_lines or input.suffix == ".graph":
+    if not names and all(value.isdecimal() for row in rows for value in row) and 1 < len(rows[0]) < 5:
+        nodes, edges = map(int, rows[0][:2])
+        listed = sample.whole and sum(map(len, rows[1:])) == 2 * edges
+        if (listed and nodes == len(rows) - 1 and len(widths) > 2) or (
+            input.suffix == ".graph" and (len(widths) > 2 or (listed and nodes == len(rows) - 1))
+        ):
             raise InputError(f"{input.name} {METIS}")
+        if sample.whole and edges == len(rows) - 1 > 5 and all(int(v) <= nodes for r in rows[1:] for v in r[:2]):
+            layout.notes.append("The first line was taken as an edge; if it holds counts, pass --header.")
+    usual = sum(len(row) == len(layout.table.values) for row in rows)
+    if not names and len(widths) > 2 and usual < 0.8 * len(rows) and not options.skip_bad_lines:
+        odd = next(line for line in layout.lines if len(line.fields) != len(layout.table.values))
+        raise InputError(
+            f"{input.name}, line {sample.number(odd)}: the lines have from {min(widths)} to {max(widths)} fields. "
+            "For an adjacency list, pass --format adjlist; for an edge list, mend it or pass --format edges"
+        )
     labelled = bool(names and len(names) > 3 and names[1:] == [row[0] for row in rows if row])
     square = not names and sample.whole and widths == {len(rows)} and len(rows) > 3
     if labelled or (square and all(re.fullmatch(r"0[.0e+]*", row[n]) for n, row in enumerate(rows))):

@@ -36,12 +36,15 @@ _VOCABULARY |= {word for pair in _END_WORDS for words in pair for word in words.
 def words(name: str) -> list[str]:
     """`FromNodeId`, `from_node_id` and `fromnodeid` are the same three words."""
     found = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+", name)]
-    out: list[str] = []
-    for word in found:
-        joined = re.fullmatch(r"(.+?)(node)?(id)?", word)
-        assert joined
-        out += filter(None, joined.groups()) if joined[1] in _VOCABULARY else [word]
-    return out
+    return [part for word in found for part in _unjoined(word)]
+
+
+def _unjoined(word: str) -> list[str]:
+    for ending in (["node", "id"], ["node"], ["id"]):
+        stem = word.removesuffix("".join(ending))
+        if stem != word and stem in _VOCABULARY:
+            return [stem, *ending]
+    return [word]
 
 
 def same_name(one: str, other: str) -> bool:
@@ -86,6 +89,12 @@ def is_heading(name: str) -> bool:
     """Whether it is made of words that name columns, such as `user_id` or `Gene A`."""
     found = set(words(name))
     return bool(found & _VOCABULARY) and found <= _VOCABULARY | {w for pair in _ORDINALS for w in pair}
+
+
+def is_kind(name: str) -> bool:
+    """Whether it names a kind of node, such as `userId` or `movie`."""
+    found = [_SHORT_KINDS.get(word, word) for word in words(name) if word not in _FILLERS]
+    return len(found) == 1 and found[0] in _KINDS - {"category", "group"}
 
 
 def is_weight(name: str) -> bool:

@@ -65,7 +65,7 @@ def read_head(input: Input) -> tuple[bytes, bool]:
 
 
 def refuse_wide_text(input: Input, head: bytes) -> None:
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in head[:256]:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or head.count(0, 0, 256) > 2:
         raise InputError(
             f"{input.name} is not UTF-8 text. If it is text, name its encoding, as in --encoding utf-16; "
             "if not, name its format with --format"
@@ -80,16 +80,16 @@ def split_text(text: bytes, dialect: Dialect, most: int = _SAMPLE_ROWS, whole: b
     splitter = Splitter(dialect, range(widest), min(most, max(25, 20 * most // widest)))
     rows = splitter.split(data, 0, len(text) + 1, whole)
     raw, escape = data.tobytes(), bytes([dialect.escape])
-    rest_of_line = re.compile(rb"[^\r\n]*")
 
     def field(begin: int, end: int) -> str:
         value = raw[begin : max(end, ~end)]
         return (value.replace(escape + b'"', b'"') if end < 0 else value).decode(errors="replace")
 
     by_row = zip(rows.starts.tolist(), rows.widths.tolist(), rows.spans.swapaxes(0, 1).tolist(), strict=True)
+    ends = [*rows.starts[1:].tolist(), rows.end]
     return [
-        Line(start, rest_of_line.findall(text, start, start + 4096)[0], [field(*s) for s in spans[: max(0, n)]])
-        for start, n, spans in by_row
+        Line(start, text[start:end].splitlines()[0], [field(*span) for span in spans[: max(0, width)]])
+        for (start, width, spans), end in zip(by_row, ends, strict=False)
     ]
 
 
@@ -137,12 +137,14 @@ def _best_separator(trials: dict[str, list[Line]]) -> str:
             continue
         clean = separator == "\t" or 2 * sum(_holds_separator(line, separator) for line in split) < len(split)
         alike = sum(len(row) == usual_width(lines) for row in rows) / len(lines)
-        # Ids may hold blanks, so blanks come last; unless they show every comma to be inside a value.
+        # Ids may hold blanks, so blanks come last; unless they show every other separator to be inside a value.
         rank = 2 if separator == "\t" else 1
         if separator == " ":
-            inner_commas = alike == 1 and not any(re.search(rb"[;|]", line.text) for line in lines)
-            rank = int(inner_commas and not any(_holds_separator(line, " ") for line in lines))
-            alike += 0.01
+            in_numbers = not any(_holds_separator(line, " ") or re.search(rb"[;|]", line.text) for line in lines)
+            shared = {row[0] for row in rows} & {line.fields[1] for line in split}
+            in_ids = any(re.search(r"\w([,;|]|::)\w", value) for value in shared)
+            rank = int(alike == 1 and (in_numbers or in_ids))
+            clean, alike = clean or bool(rank), alike + 0.01
         fits[separator] = (bool(ends(rows[0])), clean, rank, alike, usual_width(lines) * (separator != " "))
     return max(fits, key=lambda separator: fits[separator], default=" ")
 

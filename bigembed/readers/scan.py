@@ -17,7 +17,7 @@ from bigembed.units import MIB
 LONGEST_LINE = MIB
 PADDING = 64
 UNCLOSED, TOO_LONG = -1, -2  # in place of a line's width
-TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, COMMA, SEMICOLON, BRACE = b'\t\n\r "#%,;{'
+TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, COMMA, SEMICOLON, BRACE, APOSTROPHE = b"\t\n\r \"#%,;{'"
 _LANES = 32
 _BOM = 0xBFBBEF
 
@@ -169,10 +169,13 @@ def split_lines(
                     if not plain:
                         begin, end = begin + 1, ~close if escaped else close
                     unclosed |= plain & spreadsheet & ~one_line
-                elif blanks & (column >= 2) and (byte == BRACE or (byte == HASH and byte_at(data, at + 1) <= SPACE)):
-                    # The rest of the line is NetworkX's attributes, or a remark.
-                    plain, at = False, find(data, at, line_end, line_end)
-                    end = at if byte == BRACE else begin
+                elif column >= 2:
+                    # The rest of the line may be NetworkX's attributes, or a remark.
+                    following = byte_at(data, at + 1)
+                    attributes = (byte == BRACE) & (following == APOSTROPHE) & (blanks | (separator == COMMA))
+                    if attributes | (blanks & (byte == HASH) & (following <= SPACE)):
+                        plain, at = False, find(data, at, line_end, line_end)
+                        end = at if attributes else begin
             if plain:
                 at = end = find(data, at, separator, other)
                 while end > begin and (byte_at(data, end - 1) == SPACE) | (byte_at(data, end - 1) == pad):

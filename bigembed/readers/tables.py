@@ -148,7 +148,7 @@ def _layout(input: Input, roles: list[str]) -> Layout:
     # In a single column, nothing but its name can show a header.
     top = [line for line in sample.lines if not line.marked][:2]
     told = usual_width(sample.lines) > 1 or any(is_header(line.fields) for line in top)
-    return find_layout(input.name, sample, None if told else False, is_header=is_header)
+    return find_layout(input.name, sample, None if told else False, is_sure=is_header)
 
 
 def _read_text(input: Input, roles: list[str]) -> Iterator[tuple[pa.Array, ...]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -20,7 +19,6 @@ from bigembed.readers.values import EMPTY
 
 SAMPLE_ROWS = 200
 Faults = dict[int, str]
-_AUTOMATIC_NAME = re.compile(r"(column_?|_c|f|V|X)?\d+")
 
 
 class Piece(Protocol):
@@ -150,8 +148,7 @@ class _TypedPart:
 def sample_table(name: str, names: Sequence[Any] | None, head: Sequence[Sequence[Any]]) -> Table:
     """`head` is the first values of each column."""
     values = [["" if value is None else str(value) for value in column] for column in head]
-    labels = None if names is None else list(map(str, names))
-    return Table(name, labels, values, bool(labels and all(map(_AUTOMATIC_NAME.fullmatch, labels))))
+    return Table(name, None if names is None else list(map(str, names)), values)
 
 
 def typed_source(table: Table, pieces: Sequence[Piece], rows: int, format: str, options: ReadOptions) -> EdgeSource:

@@ -18,6 +18,7 @@ _ZEROS = np.uint64(0x3030303030303030)
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _POWERS = np.array([float(10**power) for power in range(100)])
 LEAST_WEIGHT = float(np.finfo(np.float32).tiny)
+EMPTY = "an id is missing"
 
 
 @inlined
@@ -165,9 +166,5 @@ def texts(data: np.ndarray, spans: np.ndarray, escape: int) -> tuple[pa.Array, d
             try:
                 text[offsets[row] : offsets[row + 1]].tobytes().decode()
             except UnicodeDecodeError:
-                faults[row] = NOT_UTF8
+                faults[row] = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
     return array, faults
-
-
-EMPTY = "an id is missing"
-NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding cp1252"
