@@ -92,17 +92,22 @@ def embed(edges: Any, out: PathLike | None = None, method: Method | str | None =
     with open_job(request.out, request.identity, request.resources) as job:
         machine = frozen_machine(job, request.resources, request.method.library_bytes)
         graph = request.given.load(job)
-        job.header["graph"] = describe_graph(graph)
-        forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
-        embedding = job.step("fit", lambda: request.method.fit(job, machine, graph, request.options))
-        settings = request.method.identity() | request.options.as_dict() | embedding.used
-        settings |= {name: getattr(forecast, name) for name in ("partitions", "rounds", "precision")}
-        description = {"method": request.method.name, "settings": settings, "identity": request.identity}
-        if request.given.store:
-            description["graph_store"] = {"path": str(request.given.store), "digest": digest(graph)}
-        model = finish_model(job, machine, request.out, graph, embedding, description, request.side)
+        model = make_model(job, machine, request, graph, {"identity": request.identity})
     model.run = run_report(request.out, job)
     return model
+
+
+def make_model(job: Job, machine: Machine, request: Request, graph: Graph, facts: dict[str, Any]) -> Model:
+    """Check, fit and write. `facts` go into the model's description."""
+    job.header["graph"] = describe_graph(graph)
+    forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
+    embedding = job.step("fit", lambda: request.method.fit(job, machine, graph, request.options))
+    settings = request.method.identity() | request.options.as_dict() | embedding.used
+    settings |= {name: getattr(forecast, name) for name in ("partitions", "rounds", "precision")}
+    description = {"method": request.method.name, "settings": settings, **facts}
+    if request.given.store:
+        description["graph_store"] = {"path": str(request.given.store), "digest": digest(graph)}
+    return finish_model(job, machine, request.out, graph, embedding, description, request.side)
 
 
 def finish_model(

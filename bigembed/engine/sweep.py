@@ -24,8 +24,8 @@ Keep = Callable[[Context, np.ndarray], Any]
 _WALKERS_AT_A_CALL = 2**14
 _LEAST_TASK_PAIRS = 2**25
 # The last few walkers would each cost a pass over a large CSR, and have long forgotten their origin.
-_STRAGGLERS = 0.005
-_ARCS_PER_STRAGGLER = 1000
+_STRAGGLERS = 0.02
+_ARCS_PER_STRAGGLER = 200
 
 
 @dataclass(frozen=True)

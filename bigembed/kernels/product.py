@@ -6,7 +6,7 @@ from bigembed.kernels.compile import tight
 from bigembed.kernels.lanes import LANES, load, prefetch_row, splat, store
 
 LISTED = 2048
-_ARCS_AHEAD = 16
+_ARCS_AHEAD = 32
 
 
 @tight

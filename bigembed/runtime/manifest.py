@@ -77,12 +77,12 @@ class Manifest:
     def stored_bytes(self) -> int:
         return sum(blob.size for blob, _ in self._files.values() if blob.checksums is not None)
 
-    def hold(self, blob: Blob) -> bool:
-        """Whether a new blob may stay in memory, and so reach the disk only if a commit finds it alive."""
+    def hold(self, blobs: list[Blob]) -> bool:
+        """Whether new blobs may stay in memory, and so reach the disk only if a commit finds them alive."""
         with self._lock:
-            fits = sum(self._held.values()) + blob.size <= self._allowance
+            fits = sum(self._held.values()) + sum(blob.size for blob in blobs) <= self._allowance
             if fits:
-                self._held[Path(blob.path).name] = blob.size
+                self._held |= {Path(blob.path).name: blob.size for blob in blobs}
             return fits
 
     def allow(self, size: int) -> None:

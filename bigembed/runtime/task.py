@@ -17,7 +17,7 @@ from bigembed.errors import Stopped
 from bigembed.runtime.blob import Blob, allocate, as_bytes
 from bigembed.runtime.column import Column
 from bigembed.runtime.records import blobs_in
-from bigembed.units import MIB, spans
+from bigembed.units import MIB, ceil_div, spans
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -58,7 +58,7 @@ class Context:
     durable: bool = False  # sync files before returning, since the driver's machine cannot
     stopping: Callable[[], bool] | None = None
     report: Callable[[float, float | None], None] | None = None
-    hold: Callable[[Blob], bool] | None = None  # asks whether a blob may stay in memory
+    hold: Callable[[list[Blob]], bool] | None = None  # asks whether new blobs may stay in memory
     _outcome: Outcome = field(default_factory=lambda: Outcome(None, []), init=False)
     _began: float = field(default_factory=time.monotonic, init=False)
 
@@ -118,27 +118,29 @@ class Context:
         self.map(lambda part: column.read_into(out[part[0] : part[1]], start + part[0]), parts)
         return out
 
-    def write(self, array: np.ndarray, give: bool = False) -> Column:
-        """Store `array`. With `give`, the caller never changes it again, which can save a copy."""
+    def write(self, array: np.ndarray, give: bool = False, piece_rows: int | None = None) -> Column:
+        """Store `array`, in pieces of `piece_rows` if that is set.
+
+        With `give`, the caller never changes it again and it is no small view of a large array. That saves a copy.
+        """
         array = np.ascontiguousarray(array)
-        whole = self._new_blob(array.nbytes)
-        if self.hold and self.hold(whole):
+
+        def cut(rows: int) -> list[tuple[Blob, slice]]:
+            parts = (slice(at, at + rows) for at in range(0, len(array), rows))
+            return [(Blob(str(Path(self.folder, uuid.uuid4().hex + ".blob")), array[part].nbytes), part) for part in parts]
+
+        pieces = cut(piece_rows or max(1, len(array)))
+        if self.hold and self.hold([blob for blob, _ in pieces]):
             kept = array if give else self.read_into(allocate(array.shape, array.dtype), Column.of(array), 0)
-            whole.data = as_bytes(kept)
-            self._outcome.written.append(whole)
-            return Column(array.dtype.name, array.shape, [whole])
-        parts = spans(len(array), PIECE_BYTES * len(array) // max(1, array.nbytes))
-        pieces = self.map(lambda part: self._save(array[part[0] : part[1]]), parts)
-        return Column(array.dtype.name, array.shape, pieces)
-
-    def _new_blob(self, size: int) -> Blob:
-        return Blob(str(Path(self.folder, uuid.uuid4().hex + ".blob")), size)
-
-    def _save(self, array: np.ndarray) -> Blob:
-        blob = self._new_blob(array.nbytes)
-        blob.save(as_bytes(array))
-        self._outcome.written.append(blob)
-        return blob
+            for blob, part in pieces:
+                blob.data = as_bytes(kept[part])
+                self._outcome.written.append(blob)
+        else:
+            even = ceil_div(len(array), max(1, ceil_div(array.nbytes, PIECE_BYTES)))
+            pieces = cut(piece_rows or max(1, even))
+            self._outcome.written += [blob for blob, _ in pieces]
+            self.map(lambda piece: piece[0].save(as_bytes(array[piece[1]])), pieces)
+        return Column(array.dtype.name, array.shape, [blob for blob, _ in pieces])
 
 
 # A task that takes all of its worker's memory and threads holds this while it computes.

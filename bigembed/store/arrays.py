@@ -34,8 +34,7 @@ def chunk_rows(rows: int, row_bytes: int) -> int:
 
 def write_chunks(context: Context, padded: np.ndarray, rows: int, chunk: int) -> Column:
     """Store an array, given away and already padded to whole chunks, as one piece for each chunk."""
-    chunks = context.map(lambda at: context.write(padded[at : at + chunk], give=True), range(0, rows, chunk))
-    return Column(padded.dtype.name, (rows, *padded.shape[1:]), Column.join(chunks).pieces)
+    return Column(padded.dtype.name, (rows, *padded.shape[1:]), context.write(padded, True, chunk).pieces)
 
 
 def rechunk(job: Job, like: Column, read: Callable[[int, int], np.ndarray]) -> Column:
