@@ -7,6 +7,7 @@ import numpy as np
 
 from bigembed.engine.plan import Machine
 from bigembed.engine.tables import map_rows, noise, sum_rows
+from bigembed.errors import DivergedError
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 
@@ -20,11 +21,18 @@ def _noise(dim: int, width: int, seed: int, first: int, stop: int) -> np.ndarray
     return noise(first, stop - first, dim, width, "unit", seed)
 
 
-def gram(job: Job, machine: Machine, table: Column) -> np.ndarray:
-    return sum_rows(job, machine, "gram", _gram, [table])
+def gram(job: Job, machine: Machine, table: Column, floor: float) -> np.ndarray:
+    """`table.T @ table`, precise enough for eigenvalues down to `floor` times the largest."""
+    moments = sum_rows(job, machine, "gram", partial(_gram, "float64" if floor < 1e-7 else "float32"), [table])
+    if not np.isfinite(moments).all():
+        raise DivergedError(
+            "the weights are too large or too small for 32-bit numbers. Rescale them, or use --weight none."
+        )
+    return moments
 
 
-def _gram(first: int, stop: int, rows: np.ndarray) -> np.ndarray:
+def _gram(dtype: str, first: int, stop: int, rows: np.ndarray) -> np.ndarray:
+    rows = rows.astype(dtype, copy=False)
     return rows.T @ rows
 
 
@@ -53,7 +61,7 @@ def refine(
             skewed, table = table, transform(job, machine, table, matrix)
             job.discard(skewed)
         table = operator(table)
-        matrix = whitening(gram(job, machine, table) / len(table), floor)
+        matrix = whitening(gram(job, machine, table, floor) / len(table), floor)
     assert matrix is not None
     return table, matrix
 

@@ -1,0 +1,1 @@
+"""Matrices of a graph that are never held whole, and their factorisation."""

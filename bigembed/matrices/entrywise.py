@@ -1,0 +1,81 @@
+"""The choice between an exact entry-wise matrix and a sampled one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bigembed.engine.plan import Machine
+from bigembed.engine.recipe import Shape
+from bigembed.kernels.random import seed_of
+from bigembed.matrices.definitions import Definition, k_steps
+from bigembed.matrices.effort import exact_is_affordable, samples_per_node
+from bigembed.matrices.exact import Dense, exact_matrices
+from bigembed.matrices.forecast import Cost, exact_cost, sampled_cost, svd_cost
+from bigembed.matrices.operators import Sparse
+from bigembed.matrices.sampled import first_step, sampled_matrix
+from bigembed.runtime.job import Job
+from bigembed.store.graph import Graph
+
+
+@dataclass(frozen=True)
+class Entrywise:
+    """The matrices of one method on one graph."""
+
+    shape: Shape
+    definitions: Sequence[Definition]
+    samples: int | None  # pairs a node for each matrix; None if they are exact
+
+    @classmethod
+    def choose(
+        cls, shape: Shape, definitions: Sequence[Definition], kind: str | None, samples: int | None
+    ) -> "Entrywise":
+        """Asking for a number of samples is asking for the estimate."""
+        if kind == "exact" or (kind is None and not samples and exact_is_affordable(shape, definitions[-1].hops)):
+            return cls(shape, definitions, None)
+        return cls(shape, definitions, samples or samples_per_node(shape.nodes, len(definitions)))
+
+    @property
+    def _costly(self) -> list[Definition]:
+        return [definition for definition in self.definitions if definition != k_steps(1)]
+
+    @property
+    def used(self) -> dict[str, Any]:
+        samples = self.samples if self._costly else None
+        return {"matrix": "sampled" if samples else "exact", "samples_per_node": samples}
+
+    @property
+    def entries(self) -> int:
+        """The most that one matrix stores."""
+        return self.shape.nodes * min(self.shape.nodes, self.samples or self.shape.nodes)
+
+    def cost(self) -> Cost:
+        costly = self._costly
+        if not costly:
+            return Cost(8 * self.shape.arcs, 0)
+        if self.samples is None:
+            return exact_cost(self.shape, len(costly), costly[-1].hops)
+        return sampled_cost(self.samples * self.shape.nodes, costly[-1].hops / 2).repeated(len(costly))
+
+    def cost_with_svd(self, rank: int, passes: int | None, machine: Machine) -> Cost:
+        entries = self.entries if self._costly else self.shape.arcs
+        each = svd_cost(self.shape.nodes, entries, rank, passes, machine, dense=self.samples is None)
+        return self.cost() + each.repeated(len(self.definitions))
+
+    def matrices(self, job: Job, machine: Machine, graph: Graph, seed: int) -> Iterator[Dense | Sparse]:
+        """Each is discarded when the next is asked for."""
+        exact = iter(exact_matrices(job, machine, graph, self._costly) if self._costly and not self.samples else [])
+        for number, definition in enumerate(self.definitions):
+            if definition == k_steps(1):
+                sparse = first_step(job, machine, graph)
+                yield sparse
+                # Its arcs are the graph's own.
+                job.discard([(side.weights, side.strengths) for side in (sparse.forward, sparse.backward)])
+                continue
+            turn = (number, len(self.definitions))
+            matrix = (
+                sampled_matrix(job, machine, graph, definition, self.samples, seed_of(seed, number), turn)
+                if self.samples
+                else next(exact)
+            )
+            yield matrix
+            job.discard(matrix)
