@@ -28,6 +28,7 @@ from bigembed.readers.source import EdgeBatch, EdgeSource
 from bigembed.readers.streams import Input
 
 _KONECT = re.compile(rb"%\s*(sym|asym|bip)\s+([a-z]+)")
+_NO_MARK = "\n"  # leaves every number with a mark to `read_weight`
 _UNWEIGHTED = (b"unweighted", b"dynamic")
 
 
@@ -68,7 +69,8 @@ class TextPart:
         if len(self.columns) > 2:
             batch.weights = attribute_weights(rows, self.attribute) if self.attribute else None
             if batch.weights is None:
-                batch.weights = values.numbers(rows.data, rows.spans[2], self.point or "\n")
+                point = self.point or (_NO_MARK if self.dialect.separator == ";" else ".")
+                batch.weights = values.numbers(rows.data, rows.spans[2], point)
             for row in np.flatnonzero(~np.isfinite(batch.weights)).tolist():
                 weight = read_weight(rows.text(2, row), self.point)
                 if isinstance(weight, str):
@@ -148,8 +150,9 @@ def _point(layout: Layout, column: int, options: ReadOptions) -> str | None:
     if mark := decimal_mark(weights):
         return mark
     # Semicolons are the separator where 1.500 may be 1500, and whole numbers beside it make that likely.
-    whole_numbers = any(map(str.isdigit, weights))
-    return None if any("," in w for w in weights) or (layout.dialect.separator == ";" and whole_numbers) else "."
+    doubtful = layout.dialect.separator == ";" and any(map(str.isdigit, weights))
+    marks = set("".join(weights)) & set(".,")
+    return "." if marks == {"."} and not doubtful else None
 
 
 def estimate_lines(input: Input, sample: Sample, start: int) -> int:

@@ -53,7 +53,7 @@ def find_layout(
     comments = [line.strip() for line in sample.head[: first.start].removeprefix(BOM).splitlines()]
     comments = [line for line in comments if line[:1] in (b"#", b"%")]
     hint = _uncommented(sample, comments[-1], len(first.fields)) if comments else []
-    if header is None:
+    if header is None or (header and known_names and not set(known_names) & set(first.fields)):
         header = first.fields == known_names or has_header(name, sample, lines, is_sure, notes)
     elif header and len(hint) == len(first.fields) and any(map(is_number, first.fields[:2])):
         header, names = False, hint  # the header that was announced is the comment

@@ -110,7 +110,11 @@ def is_time(name: str) -> bool:
 
 def is_row_number(name: str) -> bool:
     """As pandas, R and Gephi name the column that only numbers the rows."""
-    return bool(re.fullmatch(r"|unnamed 0|index|index level 0|row( id)?|(edge )?id|no|nr", " ".join(words(name))))
+    return bool(
+        re.fullmatch(
+            r"|unnamed 0|index|index level 0|null dask index|row( id)?|(edge )?id|no|nr", " ".join(words(name))
+        )
+    )
 
 
 def different_kinds(source: str, target: str) -> bool:

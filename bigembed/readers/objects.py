@@ -75,8 +75,10 @@ def _open_table(table: Any, name: str, names: Any, width: int, options: ReadOpti
 
 def _open_lazy(frame: Any, options: ReadOptions) -> EdgeSource:
     if library(frame) == "dask":
-        first = frame.head(SAMPLE_ROWS, npartitions=1 if len(frame.partitions[0]) else -1)
         piece = _Tables(lambda: (partition.compute() for partition in frame.partitions), 0, 0)
+        first = next(filter(len, piece.tables()), None)
+        if first is None:
+            raise InputError("the data frame has no edges")
     else:
         first = frame.head(SAMPLE_ROWS).collect()
         piece = _Tables(lambda: frame.collect_batches(), 0, 0)
@@ -190,6 +192,8 @@ def open_object(value: Any, options: ReadOptions) -> EdgeSource:
     if hasattr(value, "collect_schema" if kind == "polars" else "columns") and kind:
         if kind == "dask" or hasattr(value, "collect"):
             return _open_lazy(value, options)
+        if kind == "pandas" and len(value) > 3 and value.index.equals(value.columns):
+            raise InputError("the data frame is an adjacency matrix; pass networkx.from_pandas_adjacency(frame)")
         names = value.column_names if kind == "pyarrow" else value.columns
         return _open_table(value, "the table" if kind == "pyarrow" else "the data frame", names, len(names), options)
     if hasattr(value, "__array__"):

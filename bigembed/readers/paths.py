@@ -16,7 +16,7 @@ _NOT_DATA = re.compile(r"[._]|readme|licen[cs]e|thumbs\.db$|desktop\.ini$", re.I
 def expand(inputs: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Files, pipes and "-", each once and in a fixed order, from names of files, folders and globs."""
     found: dict[str, str] = {}
-    for name in map(os.fspath, inputs):
+    for name in [os.fspath(input) for input in inputs]:
         with explained(name):
             for file in _files(name):
                 found.setdefault(os.path.realpath(file), file)

@@ -126,7 +126,7 @@ class Input:
             head = stream.read(size)
             if self.pipe:
                 self.pipe = io.BufferedReader(_Joined(head, stream))
-            elif not self.seekable:
+            elif not self.seekable and self.expansion == 1:
                 # Decompressors read ahead, so it takes more text than the head to tell the ratio.
                 more = len(stream.read(8 * HEAD_BYTES))
                 self.expansion = (len(head) + more) / max(1, raw.tell())

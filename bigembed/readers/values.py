@@ -56,7 +56,7 @@ def _parse_integers(data: np.ndarray, spans: np.ndarray, out: np.ndarray) -> boo
 @kernel
 def _gather(data: np.ndarray, spans: np.ndarray, escape: int, offsets: np.ndarray, text: np.ndarray) -> bool:
     """Copy fields end to end. Returns whether any is empty."""
-    size = 0
+    size = np.int64(0)
     empty = False
     offsets[0] = 0
     for row in range(len(spans)):

@@ -103,6 +103,7 @@ def test_arrays(tmp_path):
         (np.array([[2**25, 1]], np.float32), "not an exact integer"),
         (np.array([[0, 1, 1_700_000_000]]), "time"),
         (np.eye(5), "adjacency matrix"),
+        (pd.DataFrame(np.eye(5)), "adjacency matrix"),
         ([(1, 2), (3,)], "row 2"),
         ([], "no edges"),
         ({"a": "b"}, "from a dict"),
@@ -212,6 +213,11 @@ def test_files_that_do_not_belong_together(tmp_path):
     write(tmp_path / "notes.txt", "some words")
     with pytest.raises(InputError, match="different kinds"):
         read(tmp_path)
+
+
+def test_only_the_first_part_may_have_the_header(tmp_path):
+    parts = [write(tmp_path / "xaa", "Fahrer,Ziel\na,b\n"), write(tmp_path / "xab", "b,c\nc,d\n")]
+    assert read(parts, header=True).edges == [("a", "b"), ("b", "c"), ("c", "d")]
 
 
 def test_a_damaged_parquet_file(tmp_path):
