@@ -7,6 +7,7 @@ import scipy.sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.features import centred_units, mean_vector, sample_size
 from bigembed.analysis.labels import Labels, check_label_count, read_labels
 from bigembed.api.analysis_options import ClassifyOptions
@@ -37,7 +38,7 @@ def classify(model: Model | PathLike, labels: Any, **options: Any) -> dict[str, 
     1.0
     """
     model, chosen = open_model(model), ClassifyOptions.take(options)
-    with scanning(local_resources(options)) as context:
+    with scanning(local_resources(options), LIBRARY_BYTES) as context:
         known = labels_to_classify(model.contents.ids, labels, chosen, model.dim, context.memory)
         scores = score_classes(context, model.contents.vectors, known, chosen)
     return scores | known.counts | {name: getattr(chosen, name) for name in ("train", "repeats", "protocol")}

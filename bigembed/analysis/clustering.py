@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from threadpoolctl import threadpool_limits
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.features import centred_units, mean_vector, sample_size
 from bigembed.analysis.labels import check_label_count, read_labels
 from bigembed.api.analysis_options import ClusterOptions
@@ -47,7 +48,7 @@ def cluster(model: Model | PathLike, labels: Any = None, **options: Any) -> dict
             raise
         graph = None  # NMI needs none, and the report says that modularity does
     ids, vectors = model.contents.ids, model.contents.vectors
-    with scanning(local_resources(options)) as context:
+    with scanning(local_resources(options), LIBRARY_BYTES) as context:
         most = sample_size(chosen.sample, model.dim, context.memory)
         if labels is None:
             ranks, truth = sample_nodes(ids, chosen.side, most, chosen.seed), None

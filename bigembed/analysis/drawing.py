@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -21,12 +22,7 @@ PALETTE = [colour for colour in _TAB20 if colour[1:3] != colour[3:5] or colour[1
 _REST_COLOUR, _REST = "#c7c7c7", "other or none"
 _MOST_NAMED = 150
 _LONGEST_NAME = 32
-_SIDES = (
-    ((5, 0), "left", "center"),
-    ((-5, 0), "right", "center"),
-    ((0, 5), "center", "bottom"),
-    ((0, -5), "center", "top"),
-)
+_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _STYLE = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none", "font.size": 9}
 
 
@@ -65,8 +61,9 @@ def draw_map(path: Path, drawn: Map) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # such a letter shows as a box, which says as much
         figure, axes = _figure(drawn.title, (9, 6))
         key, order = drawn.key, np.argsort(drawn.colours < len(drawn.legend), kind="stable")
-        size = float(np.clip(30_000 / len(order), 2, 60))
-        axes.scatter(*drawn.points[order].T, size, [key[place][1] for place in drawn.colours[order]], linewidths=0)
+        size = float(np.clip(20_000 / len(order), 2, 50))
+        x, y = drawn.points[order].T
+        axes.scatter(x, y, s=size, c=[key[place][1] for place in drawn.colours[order]], linewidths=0)
         axes.set_axis_off()
         axes.set_aspect("equal", "datalim")
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for _, colour in key]
@@ -79,7 +76,10 @@ def draw_map(path: Path, drawn: Map) -> None:
 def draw_loss(path: Path, method: str, losses: np.ndarray) -> None:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure, axes = _figure(f"Training loss: {method}", (7, 4))
-        axes.plot(100 * losses[:, 0], losses[:, 1], marker="." if len(losses) < 50 else "")
+        done, loss = 100 * losses[:, 0], losses[:, 1]
+        axes.plot(done, loss, ".", color=PALETTE[0], alpha=0.4)
+        window = np.ones(1 + len(loss) // 16 * 2)  # each point is of a sample of the pairs, and so is noisy
+        axes.plot(done, np.convolve(loss, window, "same") / np.convolve(np.ones(len(loss)), window, "same"))
         axes.set(xlabel="share of the training done (%)", ylabel="loss", xlim=(0, 101))
         axes.grid(alpha=0.3)
         _save(figure, path)
@@ -102,13 +102,14 @@ def _caption(text: str) -> str:
 
 def _name_nodes(figure: Figure, axes: Axes, drawn: Map) -> None:
     """Each id goes on the first side of its dot where it covers nothing, or is left out."""
-    axes.margins(0.06)
+    axes.margins(0.08)
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     taken = [Bbox([dot - 6, dot + 6]) for dot in axes.transData.transform(drawn.points)]
     for name, point in zip(drawn.ids, drawn.points, strict=True):
-        for offset, across, up in _SIDES:
-            text = axes.annotate(_caption(name), point, offset, textcoords="offset points", ha=across, va=up, size=7)
+        for x, y in _SIDES:
+            anchor: dict[str, Any] = {"ha": ("center", "left", "right")[x], "va": ("center", "bottom", "top")[y]}
+            text = axes.annotate(_caption(name), point, (5 * x, 5 * y), textcoords="offset points", size=7, **anchor)
             if not (box := text.get_window_extent()).count_overlaps(taken):
                 taken.append(box)
                 break

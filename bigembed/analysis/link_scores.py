@@ -1,5 +1,6 @@
 """How well vectors tell held-out edges from other pairs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from bigembed.units import spans
 
 _RANKED_SOURCES = 1000
 _HITS = (1, 10, 100)  # ranks beyond the last count as misses, for MRR too
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "hadamard": np.multiply,
     "average": lambda source, target: (source + target) / 2,
     "l1": lambda source, target: np.abs(source - target),

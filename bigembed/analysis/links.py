@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.holdout import Holdout, Pairs, draw_pairs, later_edges, split_edges
 from bigembed.analysis.link_scores import Tables, score_pairs, score_rankings
 from bigembed.api.analysis_options import LinkOptions
 from bigembed.api.embedding import Request
+from bigembed.api.inputs import check_disk
 from bigembed.api.jobs import PathLike, frozen_machine
 from bigembed.engine.embedding import in_id_order
 from bigembed.engine.plan import Machine
+from bigembed.engine.recipe import Shape
 from bigembed.errors import OptionError
 from bigembed.kernels.deal import to_indices
 from bigembed.methods.base import Method, ModelOptions
@@ -44,8 +47,10 @@ def predict_links(
         raise OptionError("with --test, every edge of the input is trained on. Leave out --train and --validation.")
     shares, request = chosen.shares(), Request.of(edges, None, method, options)
     with open_job(None, {}, request.resources) as job:
-        machine = frozen_machine(job, request.resources)
+        machine = frozen_machine(job, request.resources, LIBRARY_BYTES + request.method.library_bytes)
         graph = request.given.load(job)
+        forecast = request.method.forecast(Shape.of(graph), request.options, machine)
+        check_disk(job.manifest.data, forecast.peak_disk, "this job")
         later = None if test is None else job.step("test", lambda: later_edges(job, graph, test, encoding))
 
         def repeat(seed: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import sklearn
 from openTSNE import TSNE
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.clustering import fit_means, sample_nodes
 from bigembed.analysis.drawing import PALETTE, Map, draw_loss, draw_map, write_page
 from bigembed.analysis.features import centred_units, mean_vector, sample_size
@@ -20,10 +21,12 @@ from bigembed.output.placing import drafted, is_finished
 from bigembed.output.selection import side_number, take_ids
 from bigembed.runtime.session import open_job
 from bigembed.runtime.task import Context
-from bigembed.units import MIB
+from bigembed.store.adjacency import degrees_of
+from bigembed.units import MIB, ceil_div
 
 _LEAST_NODES = 5
 _PERPLEXITY = 30
+_THREAD_NODES = 2000  # with fewer, t-SNE's threads only wait for each other
 _NODE_BYTES = 8192  # of t-SNE's neighbour lists
 
 
@@ -45,7 +48,7 @@ def plot(model: Model | PathLike, out: PathLike, labels: Any = None, **options: 
             raise InputError(f"this {method} model records no loss. Leave out --loss for a map.")
         report: dict[str, Any] = {"points": len(losses)}
     else:
-        with scanning(resources) as context:
+        with scanning(resources, LIBRARY_BYTES) as context:
             drawn = _make_map(context, model, labels, chosen)
         report = {"nodes": len(drawn.ids), "sampled": len(drawn.ids) < len(model), "colours": drawn.legend}
     description = model.description | {"kind": "plot", "identity": identity}
@@ -70,6 +73,8 @@ def _make_map(context: Context, model: Model, labels: Any, options: PlotOptions)
         ranks = np.sort(np.append(known.ranks, others)[:most])
     if len(ranks) < _LEAST_NODES:
         raise InputError(f"a map needs at least {_LEAST_NODES} nodes, and there are {len(ranks)}.")
+    if graph := model.contents.graph:  # where there is no room for every id, the first are shown
+        ranks = ranks[np.argsort(-degrees_of(graph.both_ways, ranks), kind="stable")]
     features = centred_units(vectors, ranks, mean_vector(context, vectors))
     if labels is None:
         clusters = options.clusters or min(10, round((len(ranks) / 2) ** 0.5))
@@ -97,10 +102,10 @@ def _colours(labels: list[list[str]]) -> tuple[list[str], np.ndarray]:
 
 def _project(context: Context, features: np.ndarray, seed: int) -> np.ndarray:
     tsne = TSNE(
-        perplexity=min(_PERPLEXITY, (len(features) - 1) / 3),
+        perplexity=min(_PERPLEXITY, max(1.3, len(features) / 8)),
         initialization="pca" if features.shape[1] > 1 and features.std(axis=0).any() else "random",
         neighbors="exact",
-        n_jobs=context.threads,
+        n_jobs=min(context.threads, ceil_div(len(features), _THREAD_NODES)),
         random_state=seed,
     )
     with sklearn.config_context(working_memory=max(1, context.memory // (8 * MIB))):

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.link_scores import sample_sources
 from bigembed.api.analysis_options import ReconstructOptions
 from bigembed.api.input_options import InputOptions
 from bigembed.api.inputs import GraphInput
-from bigembed.api.jobs import PathLike
+from bigembed.api.jobs import PathLike, frozen_machine
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import check_same_nodes, local_resources, matching_graph, targets_of
 from bigembed.engine.nearest import Search
@@ -33,8 +34,9 @@ def reconstruct(model: Model | PathLike, edges: Any = None, **options: Any) -> d
     model, chosen = open_model(model), ReconstructOptions.take(options)
     like_model = {name: True for name in ("directed", "bipartite") if model.description[name]}
     options = like_model | options
-    reading = InputOptions.take(options)
-    with open_job(None, {}, local_resources(options)) as job:
+    reading, resources = InputOptions.take(options), local_resources(options)
+    with open_job(None, {}, resources) as job:
+        frozen_machine(job, resources, LIBRARY_BYTES)
         if edges is None:
             graph = matching_graph(model, None)
         else:

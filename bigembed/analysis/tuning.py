@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.classification import labels_to_classify, score_classes
 from bigembed.analysis.holdout import draw_pairs
 from bigembed.analysis.labels import as_table
 from bigembed.analysis.link_scores import Tables, separation
 from bigembed.analysis.links import fit_tables, hold_out, scored_edges
 from bigembed.api.analysis_options import ClassifyOptions, LinkOptions
-from bigembed.api.embedding import Request, checked_forecast, make_model
+from bigembed.api.embedding import Request, _checked_forecast, make_model
 from bigembed.api.jobs import PathLike, frozen_machine, made_already, run_report
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import table_digest
@@ -27,6 +28,7 @@ from bigembed.store.graph import Graph
 # The default comes first, and so wins a tie. Adjacency has no use for α.
 _ALPHAS = {"ppr": (0.85, 0.45, 0.65, 0.95), "adjacency": (None,), "simrank": (0.85, 0.45, 0.65)}
 _ORDERS = (1, 2)
+_SEARCHED = ("similarity", "alpha", "order")
 
 
 def tune(
@@ -48,12 +50,13 @@ def tune(
     >>> sorted(trial["order"] for trial in model.info["trials"])
     [1, 2]
     """
-    fixed, encoding = {name: options.get(name) for name in ("similarity", "alpha", "order")}, options.get("encoding")
+    given, encoding = set(options), options.get("encoding")
     request = Request.of(edges, out, options.pop("method", None), options)
     if not isinstance(request.method, Verse) or request.method.name != "verse":
         raise OptionError(f"tune searches the settings of verse, not of {request.method.name}. Leave out --method.")
     if labels is None and label_side is not None:
         raise OptionError("--label-side needs --labels.")
+    fixed = {name: getattr(request.method, name) if name in given else None for name in _SEARCHED}
     trials = _trials(**fixed)
     judging: Any = LinkOptions(train=train, validation=0)
     identity = request.identity | {"command": "tune", **fixed, "train": train, "label_side": label_side}
@@ -66,9 +69,9 @@ def tune(
         model = open_model(request.out)
     else:
         with open_job(request.out, identity, request.resources) as job:
-            machine = frozen_machine(job, request.resources)
+            machine = frozen_machine(job, request.resources, LIBRARY_BYTES)
             graph = request.given.load(job)
-            job.step("plan", lambda: checked_forecast(job, machine, request, graph))
+            job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
             table = job.step("trials", lambda: _search(job, machine, request, graph, trials, labels, judging))
             best = dataclasses.replace(request, method=_method(request, table[0]))
             model = make_model(job, machine, best, graph, {"identity": identity, "trials": table})
@@ -88,7 +91,7 @@ def _trials(similarity: str | None, alpha: float | None, order: int | None) -> l
 
 
 def _method(request: Request, trial: dict[str, Any]) -> Any:
-    settings = {name: trial[name] for name in ("similarity", "alpha", "order") if trial[name] is not None}
+    settings = {name: trial[name] for name in _SEARCHED if trial[name] is not None}
     return dataclasses.replace(request.method, **settings)
 
 
@@ -110,13 +113,13 @@ def _search(
         def judge(context: Context, tables: Tables) -> dict[str, float]:
             return score_classes(context, tables.sources, known, judging)
 
-    def attempt(trial: dict[str, Any]) -> dict[str, Any]:
+    def attempt(turn: int, trial: dict[str, Any]) -> dict[str, Any]:
         tables = fit_tables(job, machine, graph, _method(request, trial), options)
         job.reserve(job.memory)
-        return trial | job.call_here("judge", judge, tables)
+        with job.stage("trial", 1, "scored", (turn, len(trials))):
+            scores = job.call_here("judge", judge, tables)
+            job.advance(1)
+        return trial | scores
 
-    table = []
-    for turn, trial in enumerate(trials):
-        with job.stage("trial", None, "steps", (turn, len(trials))):
-            table.append(job.step("trial", partial(attempt, trial)))
+    table = [job.step("trial", partial(attempt, turn, trial)) for turn, trial in enumerate(trials)]
     return sorted(table, key=lambda row: -row[measure])

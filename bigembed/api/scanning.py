@@ -46,12 +46,12 @@ def local_resources(options: dict[str, Any]) -> Resources:
 
 
 @contextmanager
-def scanning(resources: Resources) -> Iterator[Context]:
+def scanning(resources: Resources, library_bytes: int = 0) -> Iterator[Context]:
     """The memory and threads for work that writes nothing, and so needs no job."""
     executor = make_executor(resources)
     system.return_large_blocks_at_once()
     with threadpool_limits(1):
-        yield Context("", working_memory(executor), executor.threads)
+        yield Context("", working_memory(executor, library_bytes), executor.threads)
 
 
 def targets_of(model: Model) -> Rows:
