@@ -81,7 +81,7 @@ class Connection:
             self._client.close()
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)  # type: ignore[union-attr]
 
     def _lost(self) -> ResourceError:
         return ResourceError(

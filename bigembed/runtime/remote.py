@@ -97,6 +97,6 @@ def _tune_process() -> None:
 
 
 def _missing_file(error: BaseException | None) -> str | None:
-    while error and not isinstance(error, FileNotFoundError):
-        error = error.__context__
-    return str(error.filename) if error and error.filename else None
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return str(error.filename)
+    return _missing_file(error.__context__) if error else None

@@ -62,11 +62,12 @@ class Roster:
         for member in self.members.values():
             member.recheck()
         first_ready = last_arrival = None
-        count = 0
+        count, had_to_wait = 0, False
         while True:
             self.refresh()
             now, ready = time.monotonic(), self.ready
-            if self._told and len(self.members) > count:
+            had_to_wait = had_to_wait or self._told
+            if had_to_wait and len(self.members) > count:
                 last_arrival = now
             count = len(self.members)
             if ready:
@@ -75,7 +76,7 @@ class Roster:
                 answered = all(member.capacity or member.silent for member in self.members.values())
                 gathered = last_arrival is None or now - last_arrival > _GATHERING_SECONDS
                 if (answered and gathered) or now - first_ready > self.stall_seconds:
-                    self._working, self._told = True, False
+                    self._working = True
                     return list(ready.values())
             time.sleep(GLANCE_SECONDS / 5)
 
@@ -92,6 +93,8 @@ class Roster:
             self._poll = self.connection.list_workers(max(self.timeout, self.stall_seconds))
         for member in self.members.values():
             self._examine(member)
+        if self.ready:
+            self._alone_since, self._told = None, False
 
     def tell(self, news: str) -> None:
         if not self.quiet:
@@ -111,9 +114,8 @@ class Roster:
             member.recheck()
             self.tell(f"worker {member.label} has left.")
         for address, facts in workers.items():
-            if not (member := self.members.get(address)):
-                label = address if facts["name"] == address else f"{facts['name']} ({address})"
-                member = self.members[address] = Member(address, label, heard=now)
+            label = address if facts["name"] == address else f"{facts['name']} ({address})"
+            member = self.members.setdefault(address, Member(address, label, heard=now))
             # A worker that Dask has paused beats on, but starts no task.
             if facts["status"] == "running" and facts["last_seen"] != member.heartbeat:
                 member.heartbeat, member.heard = facts["last_seen"], now
@@ -153,15 +155,19 @@ class Roster:
         return capacity
 
     def _watch_for_none(self) -> None:
-        if any(not member.silent and not member.fault for member in self.members.values()):
-            self._alone_since = None
+        if self.ready:
+            return
+        self._alone_since = self._alone_since or self._polled
+        waited = self._polled - self._alone_since
+        being_checked = any(not member.silent and not member.fault for member in self.members.values())
+        if being_checked and waited < self.stall_seconds:
             return
         address, timeout = self.connection.address, format_duration(self.timeout)
-        if self._alone_since is None:
-            self._alone_since, self._told = self._polled, True
-            self.tell(f"waiting up to {timeout} for a worker at {address}.")
-        if self._polled - self._alone_since >= self.timeout:
+        if waited >= self.timeout:
             raise ResourceError(
                 f"the cluster at {address} has had no usable worker for {timeout}. Start one, or raise "
                 "--worker-timeout, and run the same command to go on."
             )
+        if not self._told:
+            self._told = True
+            self.tell(f"waiting up to {timeout} for a worker at {address}.")

@@ -11,9 +11,11 @@ import pytest
 import bigembed
 from bench.processes import BIGEMBED, wait_until
 from bigembed.errors import Stopped
-from bigembed.runtime.job import Job
+from bigembed.runtime.job import PROCESS_BYTES, Job
 from bigembed.settings import flag
+from bigembed.units import MIB
 from tests.cluster.conftest import OPTIONS
+from tools.planted import Planted
 
 
 def booby_trap(folder, action):
@@ -74,6 +76,17 @@ def test_an_undisturbed_run(cluster, edges, local_bytes, tmp_path, capsys):
     assert model.vectors.tobytes() == local_bytes
     assert [path.name for path in tmp_path.iterdir()] == ["out.parquet"]
     assert "pairs" in capsys.readouterr().err
+
+
+def test_a_budget_that_binds_gives_the_same_plan(cluster, tmp_path):
+    Planted(40_000, 100_000).write_edges(tmp_path / "edges.tsv")
+    options = {"deterministic": True, "memory": PROCESS_BYTES + 32 * MIB, "dim": 512, "samples_per_node": 5}
+    local, remote = (
+        bigembed.embed(tmp_path / "edges.tsv", tmp_path / name, quiet=True, smooth=1, **options, **where)
+        for name, where in (("local.zarr", {}), ("remote.zarr", {"client": cluster.client}))
+    )
+    assert local.info["settings"]["partitions"] > 1
+    assert np.array_equal(remote.vectors, local.vectors)
 
 
 def test_a_dask_frame_that_lives_on_the_cluster(cluster, edges, local_bytes):

@@ -74,6 +74,13 @@ def test_a_task_follows_its_input(cluster):
     assert used[0]["worker"] != used[1]["worker"]
 
 
+def test_only_a_worker_on_another_machine_syncs_its_files(cluster, monkeypatch):
+    with cluster.job() as job:
+        assert not job.call("near", lambda context: context.durable)
+        monkeypatch.setattr("bigembed.runtime.cluster.this_machine", lambda: ("elsewhere", 0.0))
+        assert job.call("far", lambda context: context.durable)
+
+
 def test_arguments_may_be_closures_and_columns_in_memory(cluster):
     factor, column = 3, Column.of(np.arange(5))
     with cluster.job() as job:
