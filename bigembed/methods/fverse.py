@@ -63,7 +63,6 @@ class FVerse(Similar):
     def forecast(self, shape: Shape, options: ModelOptions, machine: Machine) -> Forecast:
         from bigembed.engine.plan import Forecast
         from bigembed.engine.softmax import memory_needed
-        from bigembed.runtime.job import PROCESS_BYTES
 
         if shape.nodes > MOST_NODES:
             raise OptionError(
@@ -74,7 +73,7 @@ class FVerse(Similar):
         if (least := memory_needed(shape, recipe, 1)) > machine.memory:
             raise machine.needs(least, "--method fverse")
         return Forecast(
-            peak_memory=PROCESS_BYTES + min(machine.memory, memory_needed(shape, recipe, machine.threads)),
+            peak_memory=machine.overhead + min(machine.memory, memory_needed(shape, recipe, machine.threads)),
             peak_disk=shape.graph_bytes + 6 * 4 * shape.nodes * recipe.width,
             seconds=epochs * 3 * shape.nodes**2 * padded(recipe.dim) / _PRODUCTS_PER_SECOND / machine.threads,
         )
