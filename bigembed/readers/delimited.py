@@ -164,7 +164,7 @@ def estimate_lines(input: Input, sample: Sample, start: int) -> int:
 
 def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: ReadOptions) -> None:
     """Tables of numbers that are not one edge to a line."""
-    rows, names = [line.fields for line in layout.lines if line.fields], layout.table.names
+    rows, names = [line.fields for line in layout.lines], layout.table.names
     if len(layout.table.values) < 2 and rows:
         raise InputError(
             f"{input.name}, line {sample.number(layout.lines[0])}: an edge needs a source and a target, but "
@@ -173,7 +173,11 @@ def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: 
     if options.format or options.source or options.target or not rows:
         return
     widths = {len(row) for row in rows}
-    if not names and all(value.isdecimal() for row in rows for value in row) and 1 < len(rows[0]) < 5:
+    if (
+        not names
+        and all(value.isdecimal() and len(value) < 20 for row in rows for value in row)
+        and 1 < len(rows[0]) < 5
+    ):
         nodes, edges = map(int, rows[0][:2])
         listed = sample.whole and sum(map(len, rows[1:])) == 2 * edges
         if (listed and nodes == len(rows) - 1 and len(widths) > 2) or (

@@ -88,9 +88,15 @@ def count_titles(sample: Sample, lines: list[Line], header: bool | None, is_sure
     def stands_apart(index: int) -> bool:
         return not spaced and sample.number(lines[index + 1]) > sample.number(lines[index]) + 1
 
+    def is_foreign(index: int) -> bool:
+        fields, others = lines[index].fields, lines[:index] + lines[index + 1 :]
+        return not any(is_number(value) or value in line.fields for value in fields for line in others)
+
     def is_title_above(index: int, names: list[str]) -> bool:
         fields = lines[index].fields
-        return stands_apart(index) or len(fields) != len(names) or _is_prose(fields)
+        if stands_apart(index) or len(fields) != len(names) or _is_prose(fields):
+            return True
+        return "source" in map(str.lower, names) and is_foreign(index)
 
     for found, line in enumerate(top if header is not False else []):
         if is_sure(line.fields):
@@ -98,7 +104,7 @@ def count_titles(sample: Sample, lines: list[Line], header: bool | None, is_sure
                 return found
             break
         titled = all(
-            not is_number("".join(above.fields[:1]))
+            not is_number(above.fields[0])
             and (len(above.fields) != width or _is_prose(above.fields) or b", " in above.text)
             for above in top[:found]
         )
@@ -109,10 +115,12 @@ def count_titles(sample: Sample, lines: list[Line], header: bool | None, is_sure
 
     def is_title(index: int) -> bool:
         fields, below = lines[index].fields, lines[index + 1 :]
-        if len(fields) == width or not fields or is_number(fields[0]) or is_sure(fields):
+        if len(fields) == width or is_number(fields[0]) or is_sure(fields):
             return False
         over_numbers = all(is_number(value) for line in below[-3:] for value in line.fields[:1])
         wordy = len(lines[index].text.split()) > 1 or bool(header)
-        return wordy and (stands_apart(index) or over_numbers) and not names_columns(fields, below)
+        apart = any(map(stands_apart, range(index, min(index + 3, len(lines) - 1)))) if wordy else stands_apart(index)
+        titled = (apart and is_foreign(index)) or (wordy and (over_numbers or stands_apart(index)))
+        return titled and not names_columns(fields, below)
 
     return next((index for index in range(len(top) - 1) if not is_title(index)), max(0, len(top) - 1))

@@ -19,6 +19,8 @@ from bigembed.readers.sample import take_sample, usual_width
 from bigembed.readers.source import EdgeBatch, EdgeSource
 from bigembed.readers.streams import Input
 
+_INDEX = re.compile(r"[0-9]{1,18}")
+
 
 @dataclass
 class _MarketPart(TextPart):
@@ -56,7 +58,7 @@ class _MarketPart(TextPart):
     def _indices(self, rows: Rows, ids: Any, axis: int) -> np.ndarray:
         if not isinstance(ids, np.ndarray):
             texts = (rows.text(axis, row) for row in range(len(ids)))
-            ids = np.array([int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0 for text in texts])
+            ids = np.array([int(text) if _INDEX.fullmatch(text) else 0 for text in texts])
         if ids.min(initial=1) < 1 or ids.max(initial=1) > self.shape[axis]:
             outside = np.flatnonzero((ids < 1) | (ids > self.shape[axis])).tolist()
             kind = ("row", "column")[axis]
@@ -73,7 +75,7 @@ def open_market(input: Input, options: ReadOptions) -> EdgeSource:
             f"{input.name} is a dense Matrix Market array. In Python, pass "
             "scipy.sparse.csr_array(scipy.io.mmread(path))"
         )
-    if not lines or len(lines[0].fields) != 3 or not all(map(str.isdecimal, lines[0].fields)):
+    if not lines or len(lines[0].fields) != 3 or not all(map(_INDEX.fullmatch, lines[0].fields)):
         raise InputError(
             f"{input.name} lacks Matrix Market's line of rows, columns and entries; "
             "to read it as a plain edge list, pass --format edges"

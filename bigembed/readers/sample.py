@@ -28,7 +28,7 @@ _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*[^\s#%]")
 class Line:
     start: int
     text: bytes  # without its line end
-    fields: list[str]  # up to the last that is not empty
+    fields: list[str]  # up to the last that is not empty; only the first of a line that cannot be split
 
     @property
     def marked(self) -> bool:
@@ -88,7 +88,7 @@ def split_text(text: bytes, dialect: Dialect, most: int = _SAMPLE_ROWS, whole: b
     by_row = zip(rows.starts.tolist(), rows.widths.tolist(), rows.spans.swapaxes(0, 1).tolist(), strict=True)
     ends = [*rows.starts[1:].tolist(), rows.end]
     return [
-        Line(start, text[start:end].splitlines()[0], [field(*span) for span in spans[: max(0, width)]])
+        Line(start, text[start:end].splitlines()[0], [field(*span) for span in spans[: max(1, width)]])
         for (start, width, spans), end in zip(by_row, ends, strict=False)
     ]
 
@@ -113,8 +113,10 @@ def _tabs_are_blanks(rows: list[list[str]]) -> bool:
     """They line columns up, or take turns with blanks between numbers, or follow commas."""
     filled = {sum(map(bool, row)) for row in rows}
     words = [" ".join(row).split() for row in rows]
-    maybe_title = not any(word in line for line in words[1:] for word in words[0])
-    unsplit = any(len(row) == 1 for row in rows[maybe_title:])
+    # Lines with no tab above the first that has one may be a title, unless their words come again.
+    first = next(index for index, row in enumerate(rows) if len(row) > 1)
+    again = {word for line in words[:first] for word in line} & {word for line in words[first:] for word in line}
+    unsplit = bool(again) or any(len(row) == 1 for row in rows[first:])
     gaps = [row for row in rows if len(row) > 2 and row[0] and not row[1]]
     return (
         bool(gaps and len(filled) == 1)
@@ -131,7 +133,7 @@ def _best_separator(trials: dict[str, list[Line]]) -> str:
         lines = [line for line in lines if not line.marked] or lines
         if header := next((n for n, line in enumerate(lines[:MOST_TITLE_LINES]) if ends(line.fields)), 0):
             lines = lines[header:]
-        rows = [line.fields for line in lines if line.fields]
+        rows = [line.fields for line in lines]
         split = [line for line in lines if len(line.fields) > 1]
         if not split or 2 * len(split) < len(lines) or (separator == "\t" and _tabs_are_blanks(rows)):
             continue
