@@ -28,11 +28,17 @@ class Shape:
     weighted: bool = False
     longest_row: int = 0
     id_bytes: int = 0
+    features: int = 0  # their width
+    feature_bytes: int = 0
 
     @classmethod
     def of(cls, graph: Graph) -> Shape:
+        from bigembed.store.features import Features
+
         longest = max(matrix.longest_row for matrix in graph.both_ways)
-        return cls(graph.nodes, graph.outgoing.arcs, graph.directed, graph.weighted, longest, graph.ids.nbytes)
+        features = Features(graph.features) if graph.features else None
+        sizes = (features.width, features.nbytes) if features else (0, 0)
+        return cls(graph.nodes, graph.outgoing.arcs, graph.directed, graph.weighted, longest, graph.ids.nbytes, *sizes)
 
     @property
     def csr_bytes(self) -> int:
@@ -41,7 +47,7 @@ class Shape:
 
     @property
     def graph_bytes(self) -> int:
-        return self.csr_bytes * (1 + self.directed) + self.id_bytes
+        return self.csr_bytes * (1 + self.directed) + self.id_bytes + self.feature_bytes
 
 
 @dataclass(frozen=True)
