@@ -109,7 +109,7 @@ class GraphInput:
             files["features"] = features_digest(self.options.features, self.options)
         if self.graph:
             return {"input": {"graph store": digest(self.graph), **files}}
-        for path, mark in fingerprint(self.source, self.options).items():
+        for path, mark in () if self.source is None else fingerprint(self.source, self.options).items():
             files[Path(path).name] = files.get(Path(path).name, "") + mark
         settings = self.options.as_dict()
         return {"input": files} | settings | {name: settings[name] is not None for name in ("nodes", "features")}
@@ -131,12 +131,14 @@ class GraphInput:
         if not (features := self.features):
             return self.graph or self._import(job, self.edges)
         from bigembed.ingest.features import match_features
+        from bigembed.ingest.merge import merge
 
         if self.graph and (matched := match_features(job, self.graph.ids, [features])):
             return dataclasses.replace(self.graph, features=matched)
         if self.graph:
-            raise InputError(f"{features.name} has ids that are not in {self.source}. Import with --features.")
-        graph = self._import(job, dataclasses.replace(self.edges, parts=[*self.edges.parts, features.nodes()]))
+            graph = merge(job, self.graph, None, [features.nodes()]).graph  # some nodes have only features
+        else:
+            graph = self._import(job, dataclasses.replace(self.edges, parts=[*self.edges.parts, features.nodes()]))
         return dataclasses.replace(graph, features=match_features(job, graph.ids, [features]))
 
     def _import(self, job: Job, edges: EdgeSource) -> Graph:

@@ -11,7 +11,7 @@ from torch import Tensor
 from bigembed.kernels.random import seed_of
 from bigembed.neural.design import LENGTH, Design
 from bigembed.neural.neighbourhoods import Field
-from bigembed.neural.operations import Draw, Rescale, Scores, Sparse, SparseProduct, Workspace
+from bigembed.neural.operations import DenseProduct, Draw, Rescale, Scores, Sparse, SparseProduct, Workspace
 from bigembed.store.features import is_dense
 
 
@@ -35,7 +35,7 @@ class Network:
         self._convolutions = [Sparse(matrix) for matrix in field.convolutions]
 
     def _times(self, matrix: Sparse | Tensor, table: Tensor) -> Tensor:
-        return SparseProduct.apply(self._space, matrix, table) if isinstance(matrix, Sparse) else matrix @ table
+        return (SparseProduct if isinstance(matrix, Sparse) else DenseProduct).apply(self._space, matrix, table)
 
     def encode(self, weights: dict[str, Tensor], spread: bool = False) -> list[Tensor]:
         """The means, and with `spread` also log σ. They last until the workspace begins another step."""
@@ -45,7 +45,7 @@ class Network:
             rows[0] = Rescale.apply(self._space, rows[0], LENGTH)
         else:
             hidden = self._times(self._convolutions[0], self._times(self._features, weights["hidden"])).relu_()
-            rows = [hidden @ weights[head] for head in heads]
+            rows = [self._times(hidden, weights[head]) for head in heads]
         return [self._times(self._convolutions[-1], each) for each in rows]
 
     def loss(self, encoded: list[Tensor], pairs: np.ndarray, nodes: int, seed: int) -> Tensor:

@@ -43,7 +43,8 @@ class HeldOut:
         return cls(edges[first], weights[first])
 
     def has(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.isin(_keys(one, other), _keys(*self.edges.T), kind="sort") if len(self.edges) else one < 0
+        keys, held = _keys(one, other), np.append(_keys(*self.edges.T), -1)
+        return held[held[:-1].searchsorted(keys)] == keys
 
     def strengths(self, nodes: np.ndarray) -> np.ndarray:
         """What they add to the weighted degrees of `nodes`, which ascend."""

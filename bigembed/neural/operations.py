@@ -83,6 +83,21 @@ class SparseProduct(torch.autograd.Function):
         return None, None, saved.space.multiply(saved.matrix.transposed, gradient)
 
 
+class DenseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(saved: Any, space: Workspace, rows: Tensor, weights: Tensor) -> Tensor:
+        saved.space, saved.parts = space, (rows.detach(), weights.detach())
+        return torch.mm(rows, weights, out=space.take(len(rows), weights.shape[1]))
+
+    @staticmethod
+    def backward(saved: Any, gradient: Tensor) -> tuple[Any, ...]:  # type: ignore[override]
+        rows, weights = saved.parts
+        of_rows = None
+        if saved.needs_input_grad[1]:
+            of_rows = torch.mm(gradient, weights.T, out=saved.space.take(*rows.shape))
+        return None, of_rows, rows.T @ gradient
+
+
 class Rescale(torch.autograd.Function):
     """Each row at one length."""
 

@@ -48,7 +48,7 @@ def _is_header(fields: list[str]) -> bool:
 
 
 def open_text(input: Input, decimal: str | None) -> FeatureSource:
-    layout = find_layout(input.name, take_sample(input, None), None, is_header=_is_header)
+    layout = find_layout(input.name, take_sample(input, None), None, is_sure=_is_header)
     sampled, names = layout.table.values, layout.table.names
     if not layout.lines:
         raise InputError(f"{input.name} has no rows. Give a line for each node: its id, then its features.")

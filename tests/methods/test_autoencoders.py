@@ -116,9 +116,9 @@ def test_groups_are_learned(name, batch):
 
 
 def test_isolated_nodes_collapse_in_gae_and_not_in_gnae():
-    gae, gnae = (embed(name, patience=0).vectors for name in ("gae", "gnae"))
+    gae, gnae = (embed(name, patience=0, epochs=800, learning_rate=0.02).vectors for name in ("gae", "gnae"))
     lengths = np.linalg.norm(gae, axis=1)
-    assert lengths[LINKED:].mean() < 0.5 * lengths[:LINKED].mean()
+    assert lengths[LINKED:].mean() < 0.2 * lengths[:LINKED].mean()
     np.testing.assert_allclose(np.linalg.norm(gnae[LINKED:], axis=1), 1.8, rtol=1e-4)
     suggested = (gnae[LINKED:] @ gnae[:LINKED].T).argmax(axis=1)
     assert (GROUP[suggested] == GROUP[LINKED:]).mean() > 0.9
