@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -84,15 +85,16 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
 
     used = {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
     columns = Columns(source, target, weight, {role: table.label(column) for role, column in used.items()})
-    unused = [
-        table.label(column)
+    unused = {
+        table.label(column): naming.is_time(table.label(column)) or _looks_like_time(values)
         for column, values in enumerate(table.values)
         if column not in used.values() and mostly_numbers(values) and not _numbers_rows(table, column)
-    ]
+    }
     if unused and options.weight != "none":
-        example = unused[-1] if re.fullmatch(r"[\w.-]+", unused[-1]) else repr(unused[-1])
+        example = min(reversed(unused), key=unused.__getitem__)  # the last that is not a time
         columns.notes.append(
-            f"Numeric columns not used: {', '.join(unused[:20])}. To weigh by one, pass --weight {example}."
+            f"Numeric columns not used: {', '.join(list(unused)[:20])}. "
+            f"To weigh by one, pass --weight {shlex.quote(example)}."
         )
     if (
         table.names
