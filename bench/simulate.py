@@ -32,9 +32,9 @@ from bench.measure import evict_from_cache
 from bench.processes import Processes
 from bigembed import system
 from bigembed.engine.plan import Machine, ground_bytes, plan_training
-from bigembed.engine.product import _MOST_TASK_ARCS
+from bigembed.engine.product import fewest_blocks
 from bigembed.engine.recipe import Shape
-from bigembed.engine.sweep import _LEAST_TASK_PAIRS, _STRAGGLERS
+from bigembed.engine.sweep import _STRAGGLERS, task_batches
 from bigembed.engine.training import _REMOTE_SLICE_SECONDS
 from bigembed.methods.base import ModelOptions
 from bigembed.methods.verse import Verse
@@ -164,7 +164,7 @@ class SimulatedJob:
         room, shape = self.machine.room, self.shape
         budget = room - (self.table if self.table <= room // 2 else room // 4)
         whole = self.table + shape.csr_bytes
-        count = max(self.machine.spread, ceil_div(shape.arcs, _MOST_TASK_ARCS), ceil_div(whole, budget))
+        count = max(fewest_blocks(shape.nodes, shape.arcs, self.machine.spread), ceil_div(whole, budget))
         task = Work(shape.arcs / count / self.rates.product_arcs, self.table + whole / count, self.table / count)
         self.simulation.run("products", [task] * count, times)
 
@@ -174,9 +174,6 @@ class SimulatedJob:
         row_bytes, arc_bytes = ground_bytes(self.shape, walk)
         blocks = ceil_div(row_bytes * self.shape.nodes + arc_bytes * self.shape.arcs, sampling.block_bytes)
         walks = self.recipe.pairs / walk.pairs_per_walk / rounds
-        task_batches = ceil_div(
-            max(_LEAST_TASK_PAIRS, sampling.block_bytes // 4), sampling.batch_pairs + sampling.batch_walkers
-        )
         waiting, steps = np.zeros(blocks), 1 / (1 - walk.alpha / blocks)
         for visit in itertools.count():
             if visit >= blocks and waiting.sum() <= _STRAGGLERS * walks:
@@ -186,7 +183,7 @@ class SimulatedJob:
             waiting += to_each
             waiting[visit % blocks] = 0
             batches = ceil_div(int(walkers) + 1, sampling.batch_walkers)
-            count = ceil_div(batches, min(task_batches, ceil_div(batches, self.machine.spread)))
+            count = ceil_div(batches, task_batches(sampling, batches, self.machine.spread))
             pairs, moved = walkers * steps / count, to_each * (blocks - 1) * 4 * walk.walker_items / count
             threads = min(sampling.batches_at_once, ceil_div(batches, count))  # a batch has one
             read, written = self.shape.csr_bytes / blocks + moved, pairs * self.plan.schedule.pair_bytes + moved

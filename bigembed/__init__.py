@@ -15,13 +15,38 @@ from bigembed.methods import METHODS
 from bigembed.version import VERSION
 
 if TYPE_CHECKING:
+    from bigembed.analysis.classification import classify as classify
+    from bigembed.analysis.clustering import cluster as cluster
+    from bigembed.analysis.links import predict_links as predict_links
+    from bigembed.analysis.plotting import plot as plot
+    from bigembed.analysis.reconstruction import reconstruct as reconstruct
+    from bigembed.analysis.tuning import tune as tune
     from bigembed.api.embedding import embed as embed
     from bigembed.api.embedding import plan as plan
+    from bigembed.api.encoding import encode as encode
     from bigembed.api.exporting import export as export
     from bigembed.api.importing import import_graph as import_graph
     from bigembed.api.importing import info as info
     from bigembed.api.model import Model as Model
     from bigembed.api.model import open as open
+    from bigembed.api.search import neighbors as neighbors
+    from bigembed.api.search import score as score
+    from bigembed.api.updating import update as update
+    from bigembed.api.walking import walks as walks
+    from bigembed.methods.autoencoders import Gae as Gae
+    from bigembed.methods.autoencoders import Gnae as Gnae
+    from bigembed.methods.autoencoders import Vgae as Vgae
+    from bigembed.methods.autoencoders import Vgnae as Vgnae
+    from bigembed.methods.deepwalk import DeepWalk as DeepWalk
+    from bigembed.methods.factorization import Factorization as Factorization
+    from bigembed.methods.fverse import FVerse as FVerse
+    from bigembed.methods.grarep import GraRep as GraRep
+    from bigembed.methods.hope import Hope as Hope
+    from bigembed.methods.line import Line as Line
+    from bigembed.methods.node2vec import Node2Vec as Node2Vec
+    from bigembed.methods.ppmi import Dngr as Dngr
+    from bigembed.methods.ppmi import PpmiSvd as PpmiSvd
+    from bigembed.methods.verse import Verse as Verse
 
 __version__ = VERSION
 

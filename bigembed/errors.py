@@ -23,6 +23,10 @@ class ResourceError(BigembedError):
     """Memory, disk or workers are short."""
 
 
+class BudgetError(ResourceError):
+    """No plan fits the memory that a job was given."""
+
+
 class StoreError(BigembedError):
     """A store or a checkpoint is damaged, busy, foreign or too new."""
 

@@ -5,11 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from bigembed.api.exporting import model_digest
 from bigembed.api.input_options import InputOptions
 from bigembed.api.inputs import GraphInput, check_disk, digest
 from bigembed.api.jobs import PathLike, describe_machine, frozen_machine, made_already, run_report
 from bigembed.api.model import Model, open_model
 from bigembed.api.options import refuse_rest, take_method
+from bigembed.api.warming import check_warm, fit_warm
 from bigembed.engine.embedding import Embedding, in_id_order
 from bigembed.engine.plan import Forecast, Machine
 from bigembed.engine.recipe import Shape
@@ -40,10 +42,20 @@ class Request:
     options: ModelOptions
     resources: Resources
     side: str | None = None
+    init: Model | None = None
 
     @classmethod
     def of(cls, edges: Any, out: PathLike | None, method: Method | str | None, options: dict[str, Any]) -> "Request":
         chosen, side = take_method(method, options), options.pop("side", None)
+        if (init := options.pop("init", None)) is not None:
+            init = open_model(init)
+            check_warm(chosen, "--init")
+            if options.setdefault("dim", init.dim) != init.dim:
+                raise OptionError(
+                    f"--dim is {options['dim']}, and the model of --init has {init.dim}. Leave --dim out."
+                )
+            if options.get("start"):
+                raise OptionError("--init and --start both choose the first vectors. Give one of them.")
         reading, shared, resources = (
             InputOptions.take(options),
             ModelOptions.take(options),
@@ -59,13 +71,20 @@ class Request:
             check_suffix(path, MODEL_SUFFIXES)
         if side is not None and (path is None or is_store(path)):
             raise OptionError("a model keeps both sides. Give --side to `export`, or write a file such as .parquet.")
-        return cls(GraphInput(edges, reading), path, chosen, shared, resources, side)
+        return cls(GraphInput(edges, reading), path, chosen, shared, resources, side, init)
 
     @property
     def identity(self) -> dict[str, Any]:
         layout = {"deterministic": self.resources.deterministic, "partitions": self.resources.partitions}
         model = {"method": self.method.name, **self.method.identity(), **self.options.as_dict()}
-        return {"command": "embed", **self.given.identity, **model, **layout, "side": self.side}
+        return {"command": "embed", **self.given.identity, **model, **layout, "side": self.side} | (
+            {} if self.init is None else {"init": {"vectors": model_digest(self.init)}}
+        )
+
+    def fit(self, job: Job, machine: Machine, graph: Graph) -> Embedding:
+        if self.init is None:
+            return self.method.fit(job, machine, graph, self.options)
+        return fit_warm(job, machine, graph, check_warm(self.method, "--init"), self.options, self.init, [])
 
 
 def embed(edges: Any, out: PathLike | None = None, method: Method | str | None = None, **options: Any) -> Model:
@@ -86,22 +105,20 @@ def embed(edges: Any, out: PathLike | None = None, method: Method | str | None =
     """
     request = Request.of(edges, out, method, options)
     if request.out and made_already(request.out, request.given, request.identity, request.resources):
-        model = open_model(request.out)
-        model.run = run_report(request.out, None)
-        return model
+        return open_model(request.out).ran(run_report(request.out, None))
     with open_job(request.out, request.identity, request.resources) as job:
-        machine = frozen_machine(job, request.resources, request.method.library_bytes)
+        describe_machine(job.executor, request.resources, request.method.library_bytes)  # refuse before reading
         graph = request.given.load(job)
+        machine = frozen_machine(job, request.resources, request.method.library_bytes)
         model = make_model(job, machine, request, graph, {"identity": request.identity})
-    model.run = run_report(request.out, job)
-    return model
+    return model.ran(run_report(request.out, job))
 
 
 def make_model(job: Job, machine: Machine, request: Request, graph: Graph, facts: dict[str, Any]) -> Model:
     """Check, fit and write. `facts` go into the model's description."""
     job.header["graph"] = describe_graph(graph)
     forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
-    embedding = job.step("fit", lambda: request.method.fit(job, machine, graph, request.options))
+    embedding = job.step("fit", lambda: request.fit(job, machine, graph))
     settings = request.method.identity() | request.options.as_dict() | embedding.used
     settings |= {name: getattr(forecast, name) for name in ("partitions", "rounds", "precision")}
     description = {"method": request.method.name, "settings": settings, **facts}
@@ -179,6 +196,7 @@ def plan(edges: Any, out: PathLike | None = None, method: Method | str | None = 
         shape, importing = Shape.of(graph), Forecast(peak_memory=0, peak_disk=0, seconds=0)
     else:
         shape, importing = survey(request.given.edges, machine)
+    shape = request.given.with_features(shape)
     forecast = request.method.forecast(shape, request.options, machine)
     forecast = dataclasses.replace(
         forecast,

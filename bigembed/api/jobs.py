@@ -11,7 +11,7 @@ from bigembed.engine.schedule import side_for
 from bigembed.errors import OptionError
 from bigembed.output.placing import is_finished
 from bigembed.runtime.executor import Executor
-from bigembed.runtime.job import Job, working_memory
+from bigembed.runtime.job import MACHINE_STEP, Job, working_memory
 from bigembed.runtime.resources import Resources
 
 PathLike = str | os.PathLike[str]
@@ -28,7 +28,7 @@ def describe_machine(executor: Executor, resources: Resources, library_bytes: in
 def frozen_machine(job: Job, resources: Resources, library_bytes: int = 0) -> Machine:
     """The machine as the job first found it, but with the threads that it has now."""
     job.memory = working_memory(job.executor, library_bytes)
-    machine = job.step("machine", lambda: describe_machine(job.executor, resources, library_bytes))
+    machine = job.step(MACHINE_STEP, lambda: describe_machine(job.executor, resources, library_bytes))
     job.reserve(min(machine.memory, job.memory))
     return dataclasses.replace(machine, threads=job.threads)
 

@@ -53,6 +53,10 @@ class Model:
         """The graph's size, how it was read, and the settings that were used."""
         return public(self.description)
 
+    def ran(self, report: dict[str, Any]) -> Model:
+        self.run = report
+        return self
+
     @property
     def dim(self) -> int:
         return self.description["dim"]

@@ -4,7 +4,15 @@ from typing import Any
 
 from bigembed.units import format_count, format_duration, format_size
 
-_COUNTS = ("comments", "duplicates", "self_loops", "isolated_nodes", "dropped_edges", "skipped_lines")
+_COUNTS = (
+    "comments",
+    "duplicates",
+    "self_loops",
+    "isolated_nodes",
+    "dropped_edges",
+    "skipped_lines",
+    "repeated_headers",
+)
 
 
 def printable(text: Any) -> str:
@@ -39,13 +47,12 @@ def _graph_rows(report: dict[str, Any]) -> list[tuple[str, str]]:
         sides = zip(report["side_nodes"], report["sides"], strict=True)
         kinds.append(f"bipartite ({' and '.join(f'{count:,} {name}' for count, name in sides)})")
     read = dict(report.get("input", {}))
-    counts = [f"{read.pop(name, 0):,} {name.replace('_', ' ')}" for name in ("lines", *_COUNTS)]
+    counts = [f"{read.pop(name):,} {name.replace('_', ' ')}" for name in ("lines", *_COUNTS) if name in read]
     remarks = [("note", text) for text in read.pop("notes", [])] + [
         ("skipped", text) for text in read.pop("skipped", [])
     ]
     return [
-        ("read", _listed(read)),
-        ("counted", ", ".join(counts)),
+        *([("read", _listed(read)), ("counted", ", ".join(counts))] if counts else []),
         *remarks,
         ("graph", f"{report['nodes']:,} nodes, {report['edges']:,} edges, {', '.join(kinds)}"),
     ]
@@ -55,6 +62,8 @@ def render_summary(report: dict[str, Any]) -> str:
     if report.get("already_finished"):
         return f"{report['output']} is finished already: nothing to do. Use --overwrite to make it again."
     rows = _graph_rows(report) if report["nodes"] is not None else []
+    if added := report.get("added"):
+        rows.append(("added", f"{added['nodes']:,} nodes, {added['edges']:,} edges"))
     if report["kind"] == "model":
         pairs = f", {format_count(report['pairs'])} pairs trained" if report["pairs"] else ""
         rows.append(("model", f"{report['method']}, {report['dim']} dimensions{pairs}"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from bigembed.engine.recipe import Recipe, Shape, Surf, Trace, Walk
 from bigembed.engine.schedule import Schedule, side_for, sides
-from bigembed.errors import ResourceError
+from bigembed.errors import BudgetError
 from bigembed.kernels.lanes import converts_halves
 from bigembed.runtime.job import PROCESS_BYTES, SUPERSEDED_BYTES
 from bigembed.runtime.records import record
@@ -57,9 +57,9 @@ class Machine:
         chosen = side_for(self.partitions) if self.partitions else 1
         return chosen if self.deterministic else max(chosen, self.workers)
 
-    def needs(self, size: int, what: str) -> ResourceError:
+    def needs(self, size: int, what: str) -> BudgetError:
         least = size * 8 // 7 + MIB + self.overhead
-        return ResourceError(
+        return BudgetError(
             f"{what} needs {format_size(least)} of memory, and the budget is "
             f"{format_size(self.memory + self.overhead)}. Raise --memory."
         )

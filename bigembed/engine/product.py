@@ -42,6 +42,11 @@ def multiply(job: Job, machine: Machine, product: Product) -> Column:
     return job.step("product", lambda: _multiply(job, machine, product))
 
 
+def fewest_blocks(nodes: int, arcs: int, spread: int) -> int:
+    """Each block reads the whole table, so it must have several arcs for each of the table's rows."""
+    return max(min(spread, max(2, arcs // (4 * nodes))), ceil_div(arcs, max(_MOST_TASK_ARCS, 8 * nodes)))
+
+
 def _multiply(job: Job, machine: Machine, product: Product) -> Column:
     matrices, table = product.matrices, product.table
     row_bytes = table.row_bytes + _ROW_BYTES * len(matrices)
@@ -52,10 +57,7 @@ def _multiply(job: Job, machine: Machine, product: Product) -> Column:
     budget = machine.room - input_bytes
     if (longest := row_bytes + arc_bytes * sum(matrix.longest_row for matrix in matrices)) > budget:
         raise machine.needs(2 * longest, f"a node with {matrices[0].longest_row:,} neighbours")
-    whole, least = (
-        row_bytes * len(table) + arc_bytes * arcs,
-        max(machine.spread, ceil_div(arcs, _MOST_TASK_ARCS)),
-    )
+    whole, least = row_bytes * len(table) + arc_bytes * arcs, fewest_blocks(len(table), arcs, machine.spread)
     job.reserve(min(machine.memory, input_bytes + min(whole, budget) + job.threads * THREAD_BYTES))
     bounds = [0, len(table)]
     if whole > budget or least > 1:

@@ -25,13 +25,19 @@ def smooth(job: Job, machine: Machine, graph: Graph, table: Column, width: int, 
         rows = map_rows(job, machine, "centre", function, [table], (len(table), table.shape[1]), table.dtype)
         job.discard(table)
         for _ in range(times):
-            mix = Product(graph.both_ways, rows, 1 - OWN_SHARE, mean=True, plus=((OWN_SHARE, rows),), unit=width)
-            rows = multiply(job, machine, mix)
-            job.discard(mix.table)
+            rows = mix(job, machine, graph, rows, width)
         return rows
 
     with job.stage("smooth", times * sum(matrix.arcs for matrix in graph.both_ways), "arcs"):
         return job.step("smooth", work)
+
+
+def mix(job: Job, machine: Machine, graph: Graph, table: Column, width: int) -> Column:
+    """One smoothing of unit vectors. `table` is used up."""
+    product = Product(graph.both_ways, table, 1 - OWN_SHARE, mean=True, plus=((OWN_SHARE, table),), unit=width)
+    mixed = multiply(job, machine, product)
+    job.discard(table)
+    return mixed
 
 
 def _total(first: int, stop: int, rows: np.ndarray) -> np.ndarray:

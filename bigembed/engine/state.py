@@ -113,7 +113,7 @@ def train_state(
 
     Seeds and rates follow from the chunk's number, so where the clock cuts a slice changes no result.
     """
-    recipe, schedule, chunks = state.recipe, state.schedule, state.pairs.chunks
+    recipe, schedule, chunks, began = state.recipe, state.schedule, state.pairs.chunks, time.monotonic()
     ranges = [schedule.rows(partition) for partition in state.partitions]
     table = allocate((sum(stop - start for start, stop in ranges), recipe.width), state.dtype)
     slots = [table[slot * schedule.span :][: stop - start] for slot, (start, stop) in enumerate(ranges)]
@@ -128,7 +128,8 @@ def train_state(
         aliases = aliases_of(np.power(weights, recipe.negative_power, out=weights), schedule.span)
     draw, objective = state.pairs.open(context, state.seed), _objective(recipe, schedule.nodes)
 
-    stopping, deadline = context.stopping, time.monotonic() + seconds
+    # However short the interval, a slice spends longer on training than on moving its shards.
+    stopping, deadline = context.stopping, began + max(seconds, 4 * (time.monotonic() - began))
     if table.nbytes <= _SAVED_ON_STOP_BYTES:
         context.stopping = None  # a stop ends the slice early, and keeps its work
     numbers = iter(range(chunk, chunks))

@@ -61,8 +61,6 @@ def sweep(
     readers: dict[Column, int] = {}  # how many blocks have yet to take their walkers from each file
     arcs = sum(matrix.arcs for matrix in sampler.matrices)
     negligible = min(_STRAGGLERS * walks / share[1], arcs // _ARCS_PER_STRAGGLER) if sampler.walk.pairs_per_walk else 0
-    # A task does enough to repay loading its block.
-    task_batches = ceil_div(max(_LEAST_TASK_PAIRS, plan.block_bytes // 4), plan.batch_pairs + plan.batch_walkers)
 
     for visit in itertools.count():
         block, births = visit % sampler.blocks, 0
@@ -75,7 +73,7 @@ def sweep(
         batches = _batches(born, taken, plan.batch_walkers, seed_of(seed, share[0], visit))
         tasks = [
             Task(_visit, sampler, block, batches[start:stop], plan, keep)
-            for start, stop in spans(len(batches), min(task_batches, ceil_div(len(batches), spread)))
+            for start, stop in spans(len(batches), task_batches(plan, len(batches), spread))
         ]
         for results, walkers, starts in itertools.chain.from_iterable(job.run("sample", tasks)):
             kept += results
@@ -90,6 +88,13 @@ def sweep(
                 job.discard(walkers)
     job.discard(list(readers))
     return kept
+
+
+def task_batches(plan: SamplingPlan, batches: int, spread: int) -> int:
+    """A task does enough to repay loading its block, even if that leaves workers idle."""
+    batch = plan.batch_pairs + plan.batch_walkers
+    most = ceil_div(max(_LEAST_TASK_PAIRS, plan.block_bytes // 4), batch)
+    return min(most, max(ceil_div(batches, spread), plan.block_bytes // 16 // batch))
 
 
 def _batches(born: tuple[int, int], waiting: list[tuple[Column, int, int]], most: int, seed: int) -> list[_Batch]:

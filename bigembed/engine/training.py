@@ -18,7 +18,7 @@ from bigembed.runtime.records import record
 from bigembed.runtime.task import Task
 from bigembed.store.graph import Graph
 
-_CURVE_POINTS = 200
+_CURVE_POINTS = 64
 _REMOTE_SLICE_SECONDS = 30.0  # a cluster reports progress only between slices
 
 
@@ -58,7 +58,8 @@ class _Training:
         self.start, self.origins = start, origins
         self.shards: dict[int, Column] = {}
         self.pairs = 0
-        self.losses: list[tuple[float, float]] = []
+        self.losses: list[tuple[float, float]] = []  # of the current class
+        self.curve: list[tuple[float, float]] = []
 
     def run(self) -> Trained:
         job, recipe, plan = self.job, self.recipe, self.plan
@@ -76,10 +77,7 @@ class _Training:
                 for place in range(plan.schedule.class_count):
                     self._train_class(number, place, self._readings(files, place))
             job.discard(files)
-        table = Column.join([self.shards[partition] for partition in sorted(self.shards)])
-        curve = np.array(sorted(self.losses)).reshape(-1, 2)
-        parts = np.array_split(curve, min(len(curve), _CURVE_POINTS)) if len(curve) else []
-        return Trained(table, self.pairs, [tuple(part.mean(axis=0)) for part in parts])
+        return Trained(Column.join(list(self.shards.values())), self.pairs, _thinned(self.curve))
 
     def _readings(self, files: list[Buckets], place: int) -> list[Drawing | Reading]:
         schedule = self.plan.schedule
@@ -92,6 +90,15 @@ class _Training:
         ]
 
     def _train_class(self, number: int, place: int, pairs: list[Drawing | Reading]) -> None:
+        def work() -> tuple[list[Column], int, list[tuple[float, float]]]:
+            self._train_states(number, place, pairs)
+            return [self.shards[partition] for partition in sorted(self.shards)], self.pairs, _thinned(self.losses)
+
+        shards, self.pairs, losses = self.job.step("class", work)
+        self.shards, self.losses, self.start = dict(enumerate(shards)), [], None
+        self.curve += losses
+
+    def _train_states(self, number: int, place: int, pairs: list[Drawing | Reading]) -> None:
         job, plan, schedule = self.job, self.plan, self.plan.schedule
         threads = 1 if self.machine.deterministic else min(job.threads, self.machine.most_threads)
         job.reserve(min(self.machine.memory, plan.state_bytes + threads * THREAD_BYTES))
@@ -116,7 +123,6 @@ class _Training:
                     unfinished.append((state, done.next_chunk))
             waiting = unfinished
             job.discard(self.start)
-            self.start = None
 
     def _task(self, state: State, chunk: int, threads: int, seconds: float) -> Task:
         own = [self.shards[partition] for partition in state.partitions if partition in self.shards]
@@ -125,3 +131,8 @@ class _Training:
             for partition in state.partitions
         ]
         return Task(train_state, state, shards, chunk, threads, seconds, consumes=own)
+
+
+def _thinned(losses: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    parts = np.array_split(np.array(sorted(losses)), min(len(losses), _CURVE_POINTS)) if losses else []
+    return [tuple(part.mean(axis=0)) for part in parts]

@@ -12,6 +12,7 @@ from bigembed.methods.base import Method, ModelOptions
 if TYPE_CHECKING:
     from bigembed.engine.embedding import Embedding
     from bigembed.engine.plan import Forecast, Machine
+    from bigembed.engine.training import Trained
     from bigembed.runtime.job import Job
     from bigembed.store.graph import Graph
 
@@ -78,16 +79,20 @@ class Sampled(Method):
 
     def follow(self, job: Job, machine: Machine, graph: Graph, recipes: list[Recipe]) -> Embedding:
         from bigembed.engine.descent import descend
-        from bigembed.engine.embedding import Band, Embedding
 
         runs = [descend(job, machine, graph, recipe) for recipe in recipes]
+        return self.assemble(graph, recipes, runs, "spectral" if recipes[-1].products else "random")
+
+    def assemble(self, graph: Graph, recipes: list[Recipe], runs: list[Trained], start: str) -> Embedding:
+        from bigembed.engine.embedding import Band, Embedding
+
         last = recipes[-1]
         used = {
             "samples_per_node": round(sum(recipe.pairs for recipe in recipes) / graph.nodes),
             "learning_rate": last.learning_rate,
             "negatives": last.negatives,
-            "start": "spectral" if last.products else "random",
-            "start_products": last.products,
+            "start": start,
+            "start_products": last.products if start == "spectral" else 0,
             "smooth": last.smooth,
         }
         return Embedding(

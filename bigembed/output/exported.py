@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +23,16 @@ class _ParquetRows:
         sizes = (self._metadata.row_group(group).num_rows for group in range(self._metadata.num_row_groups))
         self._starts = [0, *itertools.accumulate(sizes)]
         self.shape = (self._starts[-1], dim)
-        self._group = lru_cache(maxsize=1)(self._read_group)
+        self._last = -1, np.empty(0)
 
-    def _read_group(self, group: int) -> np.ndarray:
+    def _group(self, group: int) -> np.ndarray:
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(self._path, metadata=self._metadata) as file:
-            column = file.read_row_group(group, ["vector"]).column(0).combine_chunks()
-        return column.flatten().to_numpy().reshape(-1, self.shape[1])
+        if (last := self._last)[0] != group:
+            with pq.ParquetFile(self._path, metadata=self._metadata) as file:
+                column = file.read_row_group(group, ["vector"]).column(0).combine_chunks()
+            last = self._last = group, column.flatten().to_numpy().reshape(-1, self.shape[1])
+        return last[1]
 
     def read(self, start: int, stop: int) -> np.ndarray:
         out = np.empty((stop - start, self.shape[1]), np.float32)

@@ -22,6 +22,7 @@ from bigembed.units import GIB, MIB, format_size
 T = TypeVar("T")
 
 PROCESS_BYTES = 320 * MIB  # Python, its libraries, and the compiler on a first run
+MACHINE_STEP = "machine"  # freezes the memory that all later steps plan for
 LEAST_WORKING_BYTES = 32 * MIB
 SUPERSEDED_BYTES = 2 * GIB  # commit early rather than keep more than this for the last checkpoint's sake
 

@@ -109,6 +109,17 @@ class Manifest:
         self.steps = {key: entry for key, entry in self.steps.items() if not key.startswith(inside)}
         self.record(step, result, [], work)
 
+    def forget_from(self, name: str) -> None:
+        """Undo the outermost step of this name, and every step after it."""
+
+        def number(key: str) -> int:
+            return int(key.partition(".")[0])
+
+        first = min((number(key) for key in self.steps if key == f"{number(key)}.{name}"), default=None)
+        if first is not None:
+            self.discard([blob for blob, maker in self._files.values() if number(maker) >= first])
+            self.steps = {key: entry for key, entry in self.steps.items() if number(key) < first}
+
     def result(self, step: str) -> Any:
         return records.decode(self.steps[step]["result"], self._decode_blob)
 

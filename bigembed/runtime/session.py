@@ -16,9 +16,18 @@ import filelock
 from threadpoolctl import threadpool_limits
 
 from bigembed import system
-from bigembed.errors import BigembedError, InputError, OptionError, ResourceError, Stopped, StoreError
+from bigembed.errors import (
+    BigembedError,
+    BudgetError,
+    DivergedError,
+    InputError,
+    OptionError,
+    ResourceError,
+    Stopped,
+    StoreError,
+)
 from bigembed.runtime.executor import Executor, LocalExecutor
-from bigembed.runtime.job import Job, working_memory
+from bigembed.runtime.job import MACHINE_STEP, Job, working_memory
 from bigembed.runtime.manifest import MANIFEST, Manifest, read_manifest
 from bigembed.runtime.resources import Resources
 from bigembed.settings import flag
@@ -88,6 +97,9 @@ def open_job(out: Path | None, identity: dict[str, Any], resources: Resources) -
         except BaseException as error:
             # Bad input or options fail the same way again, so their work is only in the way of the next try.
             hopeless = isinstance(error, InputError | OptionError) and not job.header["resumed"]
+            hopeless |= isinstance(error, DivergedError)
+            if isinstance(error, BudgetError):  # so that the next try plans afresh, with more memory
+                job.manifest.forget_from(MACHINE_STEP)
             if temporary or hopeless or (isinstance(error, BigembedError) and not job.manifest.steps):
                 _clear(folder, job.manifest.data)
                 raise

@@ -127,7 +127,9 @@ class Context:
 
         def cut(rows: int) -> list[tuple[Blob, slice]]:
             parts = (slice(at, at + rows) for at in range(0, len(array), rows))
-            return [(Blob(str(Path(self.folder, uuid.uuid4().hex + ".blob")), array[part].nbytes), part) for part in parts]
+            return [
+                (Blob(str(Path(self.folder, uuid.uuid4().hex + ".blob")), array[part].nbytes), part) for part in parts
+            ]
 
         pieces = cut(piece_rows or max(1, len(array)))
         if self.hold and self.hold([blob for blob, _ in pieces]):

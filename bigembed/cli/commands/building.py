@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "embed", "turn edges into one vector for each node", _embed, _render_embed)
     parser.add_argument("-o", "--out", required=True, help=f"a model (.zarr), or a file: {_FILES}")
     parser.add_argument("--side", help=_SIDE)
+    parser.add_argument("--init", metavar="MODEL", help="start from this model's vectors, matched by id")
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and write nothing")
     add_edges(parser)
     add_model_settings(parser)
