@@ -45,27 +45,25 @@ class Similarity:
         return math.ceil(math.log(_TOLERANCE, self.alpha)) if self.alpha else 0
 
 
-def memory_needed(shape: Shape, recipe: Recipe, threads: int) -> int:
-    """The transition matrix both ways; the table, its gradient and moments, old and new; each thread's batch."""
-    thread_columns = _BATCH_ROWS + padded(recipe.dim)
-    return 24 * shape.arcs + 4 * shape.nodes * (9 * recipe.width + threads * thread_columns)
+def plan_memory(shape: Shape, recipe: Recipe, machine: Machine) -> tuple[int, int]:
+    """How many threads the budget allows, and the bytes that it all takes then."""
+    # The transition matrix both ways, and the table with its gradient and moments, old and new.
+    fixed = 24 * shape.arcs + 9 * 4 * shape.nodes * recipe.width
+    each = 4 * shape.nodes * (_BATCH_ROWS + padded(recipe.dim))
+    if fixed + each > machine.memory:
+        raise machine.needs(fixed + each, "--method fverse")
+    threads = min(machine.threads, (machine.memory - fixed) // each)
+    return threads, fixed + threads * each
 
 
 def fit_softmax(
     job: Job, machine: Machine, graph: Graph, similarity: Similarity, recipe: Recipe, epochs: int, start: Column | None
 ) -> Trained:
     """Each epoch is one step on the whole gradient, and a checkpoint. `start` is used up."""
-    shape = Shape.of(graph)
-    threads = max(
-        count
-        for count in range(1, job.threads + 1)
-        if count == 1 or memory_needed(shape, recipe, count) <= machine.memory
-    )
 
     def work() -> Trained:
-        if (least := memory_needed(shape, recipe, 1)) > machine.memory:
-            raise machine.needs(least, "--method fverse")
-        job.reserve(memory_needed(shape, recipe, threads))
+        threads, memory = plan_memory(Shape.of(graph), recipe, machine)
+        job.reserve(memory)
         table, moments, losses = start, None, []
         for epoch in range(epochs):
             arguments = similarity, recipe, table, moments, epoch, epochs, threads

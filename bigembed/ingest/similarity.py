@@ -16,8 +16,9 @@ import numpy as np
 
 from bigembed.errors import InputError, OptionError
 from bigembed.ingest.importer import import_graph
+from bigembed.ingest.merge import NodesOf
 from bigembed.kernels.random import seed_of
-from bigembed.readers.batches import NO_IDS, batch_rows, with_weights
+from bigembed.readers.batches import NO_IDS, with_weights
 from bigembed.readers.objects import library
 from bigembed.readers.open import fingerprint, open_source
 from bigembed.readers.options import ReadOptions
@@ -56,8 +57,8 @@ def import_similarity(job: Job, graph: Graph, similarity: Any, draws: int, seed:
             source = with_weights(EdgeSource([part], "the similarity", True, True, None, estimated_edges=draws))
         else:
             source = _scored_pairs(_as_edges(similarity), options)
-        nodes = [_Nodes(ids, side) for side in range(len(ids.sides or [None]))]
-        source = dataclasses.replace(source, parts=[*source.parts, *nodes], sides=ids.sides, directed=True)
+        parts = [*source.parts, *NodesOf.parts(ids)]
+        source = dataclasses.replace(source, parts=parts, sides=ids.sides, directed=True)
         imported = import_graph(job, source)
         if imported.nodes > graph.nodes:
             raise InputError(
@@ -119,24 +120,6 @@ class _Draws:
             for part in open_source(table[: self.draws - number * _BATCH_PAIRS], self.options).parts:
                 yield from (dataclasses.replace(batch, resume=None) for batch in part.read(memory))
             yield EdgeBatch(NO_IDS, NO_IDS, resume=number + 1)
-
-
-@dataclass
-class _Nodes:
-    """Those of one side of the graph, whether or not the similarity names them."""
-
-    ids: Ids
-    side: int
-    size: int = 1
-    driver_only: bool = True
-    long: bool = False
-
-    def read(self, memory: int, resume: Any = None) -> Iterator[EdgeBatch]:
-        ids, (low, high) = self.ids, self.ids.side_ranks(self.side)
-        for start, stop in spans(high - low, batch_rows(memory, 16 + ids.nbytes // len(ids))):
-            names = (ids.values if ids.text is None else ids).read(low + start, low + stop)
-            lone = (None, names) if self.side else (names, None)
-            yield EdgeBatch(NO_IDS, NO_IDS, None, *lone, consumed=int(start == 0))
 
 
 def _stranger(more: Ids, known: Ids) -> str:

@@ -120,7 +120,7 @@ def trace(
         kept = 0
         for turn in range(busy):
             walker = np.uint64(turns[turn, 0])
-            hop = np.int64(walkers[walker, HOP])
+            hop: Any = np.int64(walkers[walker, HOP])
             if turns[turn, 1] < 0:
                 walkers[walker, AT] = ENDED
                 continue

@@ -62,7 +62,7 @@ class FVerse(Similar):
 
     def forecast(self, shape: Shape, options: ModelOptions, machine: Machine) -> Forecast:
         from bigembed.engine.plan import Forecast
-        from bigembed.engine.softmax import memory_needed
+        from bigembed.engine.softmax import plan_memory
 
         if shape.nodes > MOST_NODES:
             raise OptionError(
@@ -70,12 +70,11 @@ class FVerse(Similar):
                 f"has {shape.nodes:,}. Use --method verse, which learns the same from samples."
             )
         recipe, epochs = self._recipe(shape, options)
-        if (least := memory_needed(shape, recipe, 1)) > machine.memory:
-            raise machine.needs(least, "--method fverse")
+        threads, memory = plan_memory(shape, recipe, machine)
         return Forecast(
-            peak_memory=machine.overhead + min(machine.memory, memory_needed(shape, recipe, machine.threads)),
+            peak_memory=machine.overhead + memory,
             peak_disk=shape.graph_bytes + 6 * 4 * shape.nodes * recipe.width,
-            seconds=epochs * 3 * shape.nodes**2 * padded(recipe.dim) / _PRODUCTS_PER_SECOND / machine.threads,
+            seconds=epochs * 3 * shape.nodes**2 * padded(recipe.dim) / _PRODUCTS_PER_SECOND / threads,
         )
 
     def fit(self, job: Job, machine: Machine, graph: Graph, options: ModelOptions) -> Embedding:

@@ -11,6 +11,7 @@ from bigembed.engine.sweep import sweep
 from bigembed.ingest.importer import import_graph
 from bigembed.kernels.deal import to_indices, to_ranks
 from bigembed.kernels.walk import HOP, MEMORY
+from tests.graphs import planted
 from tests.ingest.support import source_of
 
 
@@ -83,16 +84,6 @@ def assert_frequencies(counts, expected, dispersion=1.0):
     assert (abs(counts - expected) <= 5 * np.sqrt(dispersion * (expected + 1))).all()
 
 
-def communities(nodes=240, groups=4, degree=12):
-    """Edges, nine in ten of them inside a group. Node u is in group u % groups."""
-    random = np.random.default_rng(0)
-    sources = np.repeat(np.arange(nodes), degree // 2)
-    inside = random.integers(nodes // groups, size=len(sources)) * groups + sources % groups
-    targets = np.where(random.random(len(sources)) < 0.9, inside, random.integers(nodes, size=len(sources)))
-    return np.column_stack([sources, targets])
-
-
-def purity(vectors, groups):
-    """The share of nodes whose nearest other node, by cosine, is in their group."""
-    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (groups[(units @ units.T - 2 * np.eye(len(units))).argmax(axis=1)] == groups).mean()
+def communities():
+    """Edges among 240 nodes. Node u is in group u % 4."""
+    return planted(nodes=240, groups=4, inside=0.9)[0]

@@ -9,7 +9,8 @@ from bigembed.engine import softmax as engine
 from bigembed.errors import OptionError, Stopped
 from bigembed.kernels.deal import to_ranks
 from bigembed.methods.fverse import MOST_NODES
-from tests.methods.support import communities, graph_of, pagerank, purity, rows_to_one, tangle
+from tests.graphs import purity
+from tests.methods.support import communities, graph_of, pagerank, rows_to_one, tangle
 
 
 @pytest.mark.parametrize("tables", [1, 2])

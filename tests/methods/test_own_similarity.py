@@ -9,8 +9,9 @@ from bigembed.errors import InputError, OptionError
 from bigembed.ingest import reading
 from bigembed.ingest.importer import import_graph
 from bigembed.ingest.similarity import import_similarity
+from tests.graphs import purity
 from tests.ingest.support import arcs_by_rank, source_of
-from tests.methods.support import communities, purity
+from tests.methods.support import communities
 
 NODES = np.arange(240)
 BANDS = NODES // 60  # these cut across the graph's communities

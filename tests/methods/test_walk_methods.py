@@ -9,7 +9,8 @@ from bigembed.cli.main import main
 from bigembed.engine.recipe import Shape
 from bigembed.errors import InputError, OptionError
 from bigembed.methods.base import ModelOptions
-from tests.methods.support import communities, purity, rows_to_one
+from tests.graphs import purity
+from tests.methods.support import communities, rows_to_one
 
 GROUPS = np.arange(240) % 4
 # Neither the start nor the smoothing may do the method's work.
