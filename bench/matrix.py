@@ -60,6 +60,7 @@ def run_case(name: str, edges: Path, folder: Path, args: argparse.Namespace) -> 
         f"{run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU)",
         f"peak {format_size(run.peak_memory)}, {verdict} {args.memory}",
     ]
+    stages = (f"{stage} {seconds:.1f} s" for stage, seconds in run.report["seconds"].items() if seconds > 0.5)
     if args.labels:
         score = Referee(args.referee).micro_f1 if args.referee else planted_accuracy
         facts.append(f"Micro-F1 {score(out, args.labels):.1f}")
@@ -71,7 +72,7 @@ def run_case(name: str, edges: Path, folder: Path, args: argparse.Namespace) -> 
             if seconds
             else f"svds unfinished after {patience:.1f} s"
         )
-    return f"{name:<20}{', '.join(facts)}"
+    return f"{name:<20}{', '.join(facts)} [{', '.join(stages)}]"
 
 
 def main() -> None:

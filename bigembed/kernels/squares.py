@@ -72,7 +72,8 @@ def fit_arcs(
         zeros = int(rule.negatives * (offsets[row + 1] - offsets[row]) + coin(scramble(state)) / CERTAIN)
         turns = max(1, high - low)
         for turn in range(turns):
-            if (arc := low + turn) < high:
+            arc = low + turn
+            if arc < high:
                 prefetch_row(targets, (neighbors[min(arc + _AHEAD, len(neighbors) - 1)] - rule.first) * width, width)
                 wanted = np.float32(weights[arc] / rule.unit if len(weights) else 1.0)
                 errors += _fit(sources, row * width, targets, (neighbors[arc] - rule.first) * width, wanted, rate)

@@ -12,8 +12,8 @@ _PRODUCT_OVERHEAD_ITEMS = 2e7
 
 _MOST_EXACT_NODES = 2**14  # a dense matrix of 1 GiB
 _MOST_EXACT_ITEMS = 3e11
-_SMALL_GRAPH_PAIRS = 5e7
-_LEAST_SAMPLES, _MOST_SAMPLES = 100, 5000
+_SMALL_GRAPH_PAIRS = 1.2e8
+_LEAST_SAMPLES, _MOST_SAMPLES = 100, 15_000
 
 
 def table_width(nodes: int, rank: int) -> int:
@@ -51,4 +51,6 @@ def exact_is_affordable(shape: Shape, hops: int) -> bool:
 
 def samples_per_node(nodes: int, matrices: int) -> int:
     """Pairs a node for each of so many sampled matrices."""
-    return max(math.ceil(_LEAST_SAMPLES / matrices), min(_MOST_SAMPLES, int(_SMALL_GRAPH_PAIRS / nodes)))
+    return max(
+        math.ceil(_LEAST_SAMPLES / matrices), min(_MOST_SAMPLES, int(_SMALL_GRAPH_PAIRS / min(matrices, 3) / nodes))
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from bigembed.engine.plan import THREAD_BYTES, Machine
 from bigembed.engine.recipe import padded
 from bigembed.engine.tables import map_rows, sum_rows
+from bigembed.kernels.lanes import LANES
 from bigembed.matrices.definitions import Definition, Jaccard, LogRatio, Rule, jaccard, log_ratio
 from bigembed.matrices.nodes import as_table, first_column, ones, total, without_weights
 from bigembed.matrices.operators import polynomial
@@ -20,14 +21,14 @@ from bigembed.runtime.task import Context, Task
 from bigembed.store.graph import Csr, Graph
 from bigembed.units import MIB, ceil_div, spans
 
-_STRIPE = 256  # columns
+STRIPE = 256  # columns
 _RUN_BYTES = 2 * MIB
 
 
 @record
 @dataclass(frozen=True)
 class Dense:
-    stripes: list[Column]  # side by side; the last is padded with zeros
+    stripes: list[Column]  # side by side, from the first column on. Any further columns are zeros.
     scale: float = 1.0
 
     @property
@@ -36,7 +37,7 @@ class Dense:
 
     @property
     def entries(self) -> int:
-        return self.nodes**2
+        return self.nodes * min(self.nodes, len(self.stripes) * STRIPE)
 
     def products(self, tolerance: float) -> int:
         return 1
@@ -44,7 +45,7 @@ class Dense:
     def times(self, job: Job, machine: Machine, table: Column, transposed: bool, tolerance: float) -> Column:
         most = min(machine.room // table.row_bytes, ceil_div(self.nodes, machine.spread))
         job.reserve(min(machine.memory, most * table.row_bytes + job.threads * THREAD_BYTES))
-        blocks = spans(len(self.stripes), most // _STRIPE)
+        blocks = spans(ceil_div(self.nodes, STRIPE), most // STRIPE)
         tasks = [Task(_multiply, self, table, transposed, *block, machine.most_threads) for block in blocks]
         return Column.join(job.run("product", tasks))
 
@@ -57,7 +58,7 @@ class Dense:
 
 
 def _columns(nodes: int, stripe: int) -> tuple[int, int]:
-    return stripe * _STRIPE, min(nodes, (stripe + 1) * _STRIPE)
+    return stripe * STRIPE, min(nodes, (stripe + 1) * STRIPE)
 
 
 def _multiply(
@@ -67,7 +68,7 @@ def _multiply(
     nodes = matrix.nodes
     start, stop = _columns(nodes, low)[0], _columns(nodes, high - 1)[1]
     out = allocate((stop - start, table.shape[1]), np.float32)
-    run_rows = _RUN_BYTES // (4 * _STRIPE + table.row_bytes)
+    run_rows = _RUN_BYTES // (4 * STRIPE + table.row_bytes)
 
     def by_columns(number: int) -> None:
         first, last = _columns(nodes, number)
@@ -82,19 +83,44 @@ def _multiply(
             first, last = _columns(nodes, number)
             rows = stripe.read(start + run[0], start + run[1])
             out[run[0] : run[1]] += rows[:, : last - first] @ table.read(first, last)
-        context.advance(nodes * (run[1] - run[0]))
+        context.advance(matrix.entries // nodes * (run[1] - run[0]))
 
     threads = min(threads, context.threads)
     if transposed:
-        context.map(by_columns, range(low, high), threads)
+        context.map(by_columns, range(low, min(high, len(matrix.stripes))), threads)
     else:
         context.map(by_rows, spans(len(out), run_rows), threads)
     return context.write(out, give=True)
 
 
-def exact_matrices(job: Job, machine: Machine, graph: Graph, definitions: Sequence[Definition]) -> list[Dense]:
-    """Either one Jaccard matrix, or any number of log ratios, which share their products."""
-    stripes = ceil_div(graph.nodes, _STRIPE)
+def reach(job: Job, machine: Machine, graph: Graph, steps: int) -> list[float]:
+    """For each k up to `steps`, the share of the entries of Tᵏ that are not zero, in a few of its columns."""
+
+    def work() -> list[float]:
+        columns = min(graph.nodes, 2 * LANES)
+        visits, shares = _identity(job, machine, graph.nodes, 0, columns), []
+        for _ in range(steps):
+            before, visits = visits, polynomial(job, machine, graph.outgoing, visits, (0.0, 1.0), mean=True)
+            job.discard(before)
+            shares.append(float(sum_rows(job, machine, "reach", _reached, [visits])) / graph.nodes / columns)
+        return shares
+
+    with job.stage("reach", steps * graph.outgoing.arcs, "arcs"):
+        return job.step("reach", work)
+
+
+def _reached(first: int, stop: int, rows: np.ndarray) -> int:
+    return int(np.count_nonzero(rows))
+
+
+def exact_matrices(
+    job: Job, machine: Machine, graph: Graph, definitions: Sequence[Definition], columns: int
+) -> list[Dense]:
+    """Either one Jaccard matrix, or any number of log ratios, which share their products.
+
+    They get at least their first `columns`. Indices are in random order, so those are a uniform sample.
+    """
+    stripes = ceil_div(min(graph.nodes, columns), STRIPE)
 
     def work() -> list[Dense]:
         ratios = [each for each in definitions if isinstance(each, LogRatio)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bigembed.engine.plan import THREAD_BYTES, Forecast, Machine
 from bigembed.engine.recipe import Shape, padded
 from bigembed.matrices.effort import FINE, product_items, table_width, tolerances
-from bigembed.runtime.job import PROCESS_BYTES, SUPERSEDED_BYTES
+from bigembed.runtime.job import SUPERSEDED_BYTES
 from bigembed.units import ceil_div
 
 # Rough rates of one core, and of one disk.
@@ -54,9 +54,9 @@ def svd_cost(
     return Cost(table * (4 if max(products) > 1 else 3), count * product, traffic)
 
 
-def exact_cost(shape: Shape, matrices: int, hops: int) -> Cost:
-    size = 4 * matrices * shape.nodes * padded(shape.nodes)
-    return Cost(size, hops * product_items(shape.nodes, shape.arcs, shape.nodes) / 2 / ITEMS_PER_SECOND, size)
+def exact_cost(shape: Shape, matrices: int, hops: int, columns: int) -> Cost:
+    size = 4 * matrices * shape.nodes * padded(min(shape.nodes, columns))
+    return Cost(size, hops * product_items(shape.nodes, shape.arcs, columns) / 2 / ITEMS_PER_SECOND, size)
 
 
 def sampled_cost(pairs: int, hops_per_pair: float) -> Cost:
@@ -72,7 +72,7 @@ def forecast_of(cost: Cost, shape: Shape, dim: int, smooth: int, machine: Machin
     traffic = 2 * model + (cost.traffic if in_memory > machine.memory else 0)
     return Forecast(
         partitions=max(machine.spread, ceil_div(model, machine.room)),
-        peak_memory=PROCESS_BYTES + min(machine.memory, in_memory),
+        peak_memory=machine.overhead + min(machine.memory, in_memory),
         peak_disk=shape.graph_bytes + held + min(held, SUPERSEDED_BYTES),
         seconds=seconds / (machine.threads * machine.workers) + traffic / _DISK_BYTES_PER_SECOND,
     )

@@ -28,6 +28,8 @@ _ROW_BYTES, _ARC_BYTES = 32, 16
 _MOST_BLOCK_BYTES = 256 * MIB
 _RUN_ARCS = 2**16
 _DIAGONAL_ROWS = 2**20
+# Taken off each count. A pair that was seen once is then evidence only if chance would hardly ever give it.
+_DISCOUNT = 0.95
 
 
 def sampled_matrix(
@@ -54,7 +56,7 @@ def sampled_matrix(
             chunks = job.step("sample", lambda: _sample_walks(job, machine, graph, definition, samples, seed))
         counts = _counted(job, graph.nodes, chunks, turn)
         rows = counts.forward.strengths if definition.by_rows else ones(job, machine, graph.nodes)
-        rule = partial(log_ratio, total(job, machine, rows))
+        rule = partial(_discounted, total(job, machine, rows))
         return _transformed(job, machine, counts, rule, rows, counts.backward.strengths)
 
     return job.step("sampled", work)
@@ -87,6 +89,10 @@ def _sample_walks(
         indices = job.call("diagonal", _indices, graph.nodes)
         chunks += [Entries(indices, indices)] * max(1, round(each * stay))
     return chunks
+
+
+def _discounted(whole: float, counts: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return log_ratio(whole, counts - np.float32(_DISCOUNT), rows, columns)
 
 
 def _keep(context: Context, pairs: np.ndarray) -> Entries:
@@ -148,12 +154,7 @@ def _reweight_block(
 
     # Each arc first gets its column's number, as those stream by in ascending order.
     for first, last in spans(len(columns), held):
-
-        def look_up(run: tuple[int, int], first: int = first, numbers: np.ndarray = columns.read(first, last)) -> None:
-            places = block.neighbors[run[0] : run[1]] - first
-            np.copyto(out[run[0] : run[1]], numbers.take(places, mode="clip"), where=places >= 0)
-
-        context.map(look_up, runs, threads)
+        context.map(partial(_look_up, block.neighbors, first, columns.read(first, last), out), runs, threads)
     own = rows.read(start, stop)
 
     def transform(run: tuple[int, int]) -> None:
@@ -167,3 +168,8 @@ def _reweight_block(
     strengths, filled = np.zeros(stop - start, np.float32), np.diff(block.offsets) > 0
     strengths[filled] = np.add.reduceat(out, block.offsets[:-1][filled])
     return context.write(out, give=True), context.write(strengths, give=True)
+
+
+def _look_up(neighbors: np.ndarray, first: int, numbers: np.ndarray, out: np.ndarray, run: tuple[int, int]) -> None:
+    places = neighbors[run[0] : run[1]] - first
+    np.copyto(out[run[0] : run[1]], numbers.take(places, mode="clip"), where=places >= 0)

@@ -62,13 +62,15 @@ class GraRep(EntrywiseMethod):
         from bigembed.matrices.forecast import Cost
 
         finished = Cost(4 * shape.nodes * options.dim, 0)
-        return finished + self.entrywise(shape, options).cost_with_svd(self._ranks(options)[0], self.passes, machine)
+        entrywise, rank = self.entrywise(shape, options), self._ranks(options)[0]
+        return finished + entrywise.columns_cost(rank) + entrywise.cost_with_svd(rank, self.passes, machine)
 
     def fit(self, job: Job, machine: Machine, graph: Graph, options: ModelOptions) -> Embedding:
         from bigembed.engine.embedding import Embedding
         from bigembed.matrices.svd import factorize, unit_rows
 
-        entrywise, ranks, bands = self.entrywise(Shape.of(graph), options), self._ranks(options), []
+        ranks, bands = self._ranks(options), []
+        entrywise = self.entrywise(Shape.of(graph), options).with_columns(job, machine, graph, ranks[0])
         for step, matrix in enumerate(entrywise.matrices(job, machine, graph, options.seed)):
             factors = factorize(job, machine, matrix, ranks[step], options.seed, self.passes, turn=(step, len(ranks)))
             bands.append(band(job, machine, graph, options, unit_rows(job, machine, factors.sources), ranks[step]))

@@ -60,7 +60,7 @@ class OuterLayer:
 
 
 @dataclass(frozen=True)
-class _Batch:
+class Batch:
     """Sparse rows."""
 
     values: np.ndarray
@@ -68,7 +68,7 @@ class _Batch:
     offsets: np.ndarray
 
     @classmethod
-    def read(cls, context: Context, matrix: Dense | Sparse, start: int, stop: int) -> _Batch:
+    def read(cls, context: Context, matrix: Dense | Sparse, start: int, stop: int) -> Batch:
         batch = cls(*matrix.rows(context, start, stop))
         lengths = np.sqrt(np.bincount(batch.owners(), np.square(batch.values), stop - start), dtype=np.float32)
         scales = np.repeat(1 / np.maximum(lengths, 1e-30), np.diff(batch.offsets))
@@ -77,9 +77,9 @@ class _Batch:
     def owners(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def masked(self, noise: float, random: np.random.Generator) -> _Batch:
+    def masked(self, noise: float, random: np.random.Generator) -> Batch:
         kept = np.flatnonzero(random.random(len(self.values), np.float32) >= noise)
-        return _Batch(self.values[kept], self.columns[kept], kept.searchsorted(self.offsets))
+        return Batch(self.values[kept], self.columns[kept], kept.searchsorted(self.offsets))
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Columns of each row by weight, evenly spaced, and whether the row has any."""
@@ -106,9 +106,9 @@ class _Batch:
         weights.addmm_(sparse, signal, alpha=-rate)
 
 
-def _regular(values: np.ndarray, columns: np.ndarray) -> _Batch:
+def _regular(values: np.ndarray, columns: np.ndarray) -> Batch:
     """Rows of one length."""
-    return _Batch(values.ravel(), columns.ravel(), np.arange(len(values) + 1) * values.shape[1])
+    return Batch(values.ravel(), columns.ravel(), np.arange(len(values) + 1) * values.shape[1])
 
 
 def _start(layer: OuterLayer) -> dict[str, Tensor]:
@@ -123,7 +123,7 @@ def _start(layer: OuterLayer) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def _learn(layer: OuterLayer, weights: dict[str, Tensor], clean: _Batch, step: int) -> float:
+def _learn(layer: OuterLayer, weights: dict[str, Tensor], clean: Batch, step: int) -> float:
     import torch
     from torch.nn import functional
 
@@ -165,7 +165,7 @@ def train_outer(
     with torch_threads(threads):
         while step < layer.steps:
             start, stop = layer.rows(step % layer.batches)
-            loss = _learn(layer, weights, _Batch.read(context, matrix, start, stop), step)
+            loss = _learn(layer, weights, Batch.read(context, matrix, start, stop), step)
             if not math.isfinite(loss):
                 raise DivergedError(f"training diverged. Lower --learning-rate from {layer.learning_rate:.3g}.")
             if step % ceil_div(layer.steps, _LOSS_POINTS) == 0:
@@ -186,6 +186,6 @@ def project(
     with torch_threads(threads):
         for start, stop in map(layer.rows, range(low, high)):
             context.check()
-            sums = _Batch.read(context, matrix, start, stop).times(weights)
+            sums = Batch.read(context, matrix, start, stop).times(weights)
             out[start - first : stop - first, : layer.units] = sums.numpy()
     return context.write(out, give=True)

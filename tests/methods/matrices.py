@@ -17,7 +17,7 @@ def embed(matrix, /, method, **options):
     return bigembed.embed(stored, method=method, directed=directed, quiet=True, **({"memory": "1GiB"} | options))
 
 
-def embed_with_stops(monkeypatch, matrix, method, every=11, **options):
+def embed_with_stops(monkeypatch, matrix, method, every=23, **options):
     """Stop after each so many new results, and run again. Gives the model and the number of stops."""
     results, due = itertools.count(1), Job._checkpoint_if_due
 

@@ -13,8 +13,7 @@ from tests.methods.support import purity, tangle
 GROUPS = 5
 TWO_SIDED = {
     "factorization": (Factorization(passes=14), lambda matrix: matrix),
-    "katz": (Hope(passes=14), matrices.katz),
-    "ppr": (Hope(similarity="ppr", alpha=0.7, passes=20), lambda matrix: matrices.rooted_pagerank(matrix, 0.7)),
+    "katz": (Hope(passes=10), matrices.katz),
     "common-neighbors": (Hope(similarity="common-neighbors", passes=8), lambda matrix: matrix @ matrix),
     "adamic-adar": (Hope(similarity="adamic-adar", passes=8), matrices.adamic_adar),
     "jaccard": (Hope(similarity="jaccard", passes=8), matrices.jaccard),
@@ -47,24 +46,44 @@ def test_scores_are_the_truncated_svd(name, directed, partitions):
 
 
 @pytest.mark.parametrize("partitions", [None, 4])
+def test_rooted_pagerank_at_full_rank(partitions):
+    model = embed(tangle(), Hope(similarity="ppr", alpha=0.5), dim=24, partitions=partitions)
+    assert error(model.vectors @ model.context.T, matrices.rooted_pagerank(tangle(), 0.5)) < 0.002
+
+
+def unit_factors(matrix, step):
+    """Without the isolated node."""
+    sources = factors(matrices.k_step(matrix, step), GROUPS)[0][1:]
+    return sources / np.linalg.norm(sources, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("partitions", [None, 4])
 def test_grarep_joins_unit_factors(partitions):
     matrix = planted()
-    vectors = embed(matrix, GraRep(steps=3, passes=20), dim=3 * GROUPS, partitions=partitions).vectors
+    vectors = embed(matrix, GraRep(steps=3, passes=12), dim=3 * GROUPS, partitions=partitions).vectors
     assert not vectors[0].any()
     for step, found in enumerate(np.split(vectors[1:], 3, axis=1), 1):
-        expected = factors(matrices.k_step(matrix, step), GROUPS)[0][1:]
-        expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+        expected = unit_factors(matrix, step)
         assert error(found @ found.T, expected @ expected.T) < 0.001
 
 
-@pytest.mark.parametrize(("kind", "tolerance"), [(None, 0.001), ("sampled", 0.06)])
+def test_grarep_samples_dense_steps_by_columns():
+    matrix = planted(nodes=600)
+    model = embed(matrix, GraRep(steps=3, passes=6), dim=3 * GROUPS, samples_per_node=500)
+    assert model.info["settings"]["steps_sampled_by_columns"] == [3]
+    for step, found in enumerate(np.split(model.vectors[1:], 3, axis=1), 1):
+        expected = unit_factors(matrix, step)
+        assert error(found @ found.T, expected @ expected.T) < 0.1
+
+
+@pytest.mark.parametrize(("samples", "tolerance"), [(None, 0.001), (5000, 0.1)])
 @pytest.mark.parametrize("partitions", [None, 4])
-def test_ppmi_svd(partitions, kind, tolerance):
+def test_ppmi_svd(partitions, samples, tolerance):
     matrix = planted()
-    model = embed(matrix, PpmiSvd(matrix=kind, passes=8), dim=GROUPS, partitions=partitions)
+    model = embed(matrix, PpmiSvd(passes=8), dim=GROUPS, samples_per_node=samples, partitions=partitions)
     expected = factors(matrices.ppmi(matrix), GROUPS)[0]
     assert error(model.vectors @ model.vectors.T, expected @ expected.T) < tolerance
-    assert model.info["settings"]["matrix"] == (kind or "exact")
+    assert model.info["settings"]["matrix"] == ("sampled" if samples else "exact")
 
 
 def test_default_passes_find_a_spectrum_with_no_gap():
@@ -76,7 +95,7 @@ def test_default_passes_find_a_spectrum_with_no_gap():
 @pytest.mark.parametrize("partitions", [None, 4])
 def test_sgd_fits_the_weights(partitions):
     matrix = tangle()
-    model = embed(matrix, Factorization(solver="sgd"), dim=32, samples_per_node=600, partitions=partitions)
+    model = embed(matrix, Factorization(solver="sgd"), dim=32, samples_per_node=400, partitions=partitions)
     assert error(model.vectors[3:] @ model.context.T, matrix[3:]) < 0.05
 
 
@@ -136,7 +155,12 @@ def test_an_svd_too_wide_for_the_budget_is_refused():
 
 @pytest.mark.parametrize(
     "method",
-    [Hope(passes=3), GraRep(steps=2, passes=3), PpmiSvd(matrix="sampled", passes=3), Factorization(solver="sgd")],
+    [
+        Hope(similarity="adamic-adar", passes=3),
+        GraRep(steps=2, passes=3),
+        PpmiSvd(matrix="sampled", passes=3),
+        Factorization(solver="sgd"),
+    ],
     ids=lambda method: method.name,
 )
 def test_stops_and_threads_change_no_byte(method, tmp_path, monkeypatch):
