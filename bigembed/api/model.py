@@ -102,7 +102,8 @@ class Model:
                 f"the model has no node {names[unknown[0]]!r}{more}. Ids are matched exactly, as text."
             )
         if known.sides and side is None:
-            if len(twice := np.flatnonzero((ranks < known.first_side) & (known.find(names, 1) >= 0))):
+            twice = np.flatnonzero((ranks < known.first_side) & (known.find(names, 1) >= 0))
+            if len(twice):
                 raise OptionError(
                     f"{names[twice[0]]!r} is both a {known.sides[0]} and a {known.sides[1]}. Say which side is meant."
                 )

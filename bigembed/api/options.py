@@ -9,7 +9,7 @@ from bigembed.errors import OptionError
 from bigembed.methods import METHODS
 from bigembed.methods.base import Method, ModelOptions
 from bigembed.runtime.resources import Resources
-from bigembed.settings import flag
+from bigembed.settings import Settings, flag
 
 
 def take_method(method: Method | str | None, options: dict[str, Any]) -> Method:
@@ -28,7 +28,8 @@ def refuse_rest(options: dict[str, Any], method: Method | None = None) -> None:
         owners = [other.name for other in METHODS.values() if name in other.names()]
         if owners and method:
             raise OptionError(f"{flag(name)} does not apply to --method {method.name}. It is for {', '.join(owners)}.")
-        known = [each for group in (InputOptions, ModelOptions, Resources, *METHODS.values()) for each in group.names()]
+        groups: list[type[Settings]] = [InputOptions, ModelOptions, Resources, *METHODS.values()]
+        known = [each for group in groups for each in group.names()]
         if name in known:
             raise OptionError(f"{flag(name)} does not apply here. Leave it out.")
         guesses = difflib.get_close_matches(name, known, 1)

@@ -22,6 +22,8 @@ from bigembed.runtime.resources import Resources
 from bigembed.runtime.session import open_job
 from bigembed.settings import flag
 
+_EFFORT = ("samples_per_node", "learning_rate", "seed")
+
 
 def update(
     model: Model | PathLike, edges: Any = None, out: PathLike | None = None, graph: Any = None, **options: Any
@@ -39,7 +41,7 @@ def update(
     ['a', 'b', 'c', 'd']
     """
     model, path = open_model(model), None if out is None else Path(out)
-    effort = {name: options.pop(name) for name in ("samples_per_node", "learning_rate", "seed") if name in options}
+    effort = {name: options.pop(name) for name in list(options) if name in _EFFORT}
     reading, resources = _as_before(model, InputOptions.take(options)), Resources.take(options)
     refuse_rest(options)
     method, shared = _settings_of(model, effort)

@@ -45,9 +45,9 @@ def write_buckets(schedule: Schedule, context: Context, pairs: np.ndarray) -> Bu
     return Buckets(context.write(data, give=True), np.append(firsts[:, 0], len(data)), len(pairs))
 
 
-def read_share(schedule: Schedule, data: Column, start: int, stop: int, most: int, seed: int) -> Iterator[np.ndarray]:
+def read_share(schedule: Schedule, share: tuple[Column, int, int], most: int, seed: int) -> Iterator[np.ndarray]:
     """A state's pairs from one file, shuffled in short runs, at most `most` at a time."""
-    packed = data.read(start, stop)
+    packed = share[0].read(*share[1:])
     counts = np.frombuffer(packed[: 8 * schedule.side].tobytes(), np.int64)
     at, runs = counts.nbytes, []
     for count in counts.tolist():

@@ -74,7 +74,7 @@ class Reading:
     def open(self, context: Context, seed: int) -> Chunk:
         order = np.random.default_rng(seed).permutation(self.chunks)
         return lambda chunk: read_share(
-            self.schedule, *self.shares[order[chunk]], _MOST_CALL_PAIRS, seed_of(seed, chunk)
+            self.schedule, self.shares[order[chunk]], _MOST_CALL_PAIRS, seed_of(seed, chunk)
         )
 
 

@@ -77,7 +77,7 @@ def map_rows(
     name: str,
     function: Callable[..., np.ndarray],
     inputs: list[Column],
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     dtype: str,
 ) -> Column:
     """A new table whose runs of rows are `function(first, stop, *rows of inputs)`.

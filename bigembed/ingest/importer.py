@@ -39,7 +39,10 @@ def estimate_disk(edges: int, weighted: bool, directed: bool) -> int:
 
 def import_graph(job: Job, source: EdgeSource) -> Graph:
     """The graph of `source`, as one resumable step. Its bytes depend on the edges alone."""
-    return job.step("import", lambda: _import(job, source))
+    graph, checksums = job.step("import", lambda: _import(job, source))
+    if checksums != [checksum() for checksum in source.pipes]:
+        raise InputError(f"{source.name} is not what this job read before. Give the same, or use --overwrite.")
+    return graph
 
 
 @record
@@ -50,12 +53,12 @@ class Numbered:
     tables: list[Column | None]  # of each side
 
 
-def _import(job: Job, source: EdgeSource) -> Graph:
+def _import(job: Job, source: EdgeSource) -> tuple[Graph, list[str]]:
     size = sum(part.size for part in source.parts)
     known = all(part.size for part in source.parts)
     share = Share.choose(job, source.estimated_edges or (size // _LEAST_LINE_BYTES if known else _ASSUMED_EDGES))
     with job.stage("read", size if known else None, "B" if size else "edges"):
-        reading = job.step("read", lambda: read_source(share, source))
+        reading, checksums = job.step("read", lambda: (read_source(share, source), [each() for each in source.pipes]))
     lines = sum(min(len(chunk.sources), len(chunk.targets)) for chunk in reading.chunks)
     if not lines:
         why = f" Lines were skipped, such as {reading.skipped[0]}" if reading.skipped else ""
@@ -85,7 +88,7 @@ def _import(job: Job, source: EdgeSource) -> Graph:
         "isolated_nodes": isolated,
         "dropped_edges": outgoing.dropped,
     }
-    return Graph(ids, outgoing.csr, matrices[1].csr if source.directed else None, outgoing.kept, summary)
+    return Graph(ids, outgoing.csr, matrices[1].csr if source.directed else None, outgoing.kept, summary), checksums
 
 
 def _number(share: Share, source: EdgeSource, reading: Reading) -> Numbered:

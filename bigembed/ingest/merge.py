@@ -52,8 +52,8 @@ class NodesOf:
         ids, (low, high) = self.ids, self.ids.side_ranks(self.side)
         for start, stop in spans(high - low, batch_rows(memory, 16 + ids.nbytes // len(ids))):
             names = (ids.values if ids.text is None else ids).read(low + start, low + stop)
-            lone = (None, names) if self.side else (names, None)
-            yield EdgeBatch(NO_IDS, NO_IDS, None, *lone, consumed=int(start == 0))
+            sources, targets = (None, names) if self.side else (names, None)
+            yield EdgeBatch(NO_IDS, NO_IDS, None, sources, targets, consumed=int(start == 0))
 
 
 @dataclass
@@ -108,7 +108,8 @@ def _list_edges(
     weighted: bool,
 ) -> list[Entries]:
     """Each edge of some rows once, in the new numbering. `ranks` holds the new rank of each old one."""
-    chunks, waiting = [], []
+    chunks = []
+    waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
     def flush() -> None:
         ends, weights = (np.concatenate(part, axis=-1) for part in zip(*waiting, strict=True))

@@ -78,10 +78,10 @@ def load(typing: Any, rows: Any, at: Any) -> Any:
     """Sixteen numbers from flat position `at`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        check_range(context, builder, rows, *args, LANES)
+        check_range(context, builder, rows, args[0], args[1], LANES)
         if rows.dtype == types.uint16:
-            return builder.fpext(builder.load(address(context, builder, rows, *args, _HALVES), align=2), _FLOATS)
-        return builder.load(address(context, builder, rows, *args, _FLOATS), align=4)
+            return builder.fpext(builder.load(address(context, builder, rows, args[0], args[1], _HALVES), align=2), _FLOATS)
+        return builder.load(address(context, builder, rows, args[0], args[1], _FLOATS), align=4)
 
     return _lanes(rows, types.intp), generate
 
@@ -89,9 +89,9 @@ def load(typing: Any, rows: Any, at: Any) -> Any:
 @intrinsic
 def store(typing: Any, rows: Any, at: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        check_range(context, builder, rows, *args[:2], LANES)
+        check_range(context, builder, rows, args[0], args[1], LANES)
         stored = builder.fptrunc(args[2], _HALVES) if rows.dtype == types.uint16 else args[2]
-        builder.store(stored, address(context, builder, rows, *args[:2], stored.type), align=2)
+        builder.store(stored, address(context, builder, rows, args[0], args[1], stored.type), align=2)
         return context.get_dummy_value()
 
     return types.void(rows, types.intp, _lanes), generate

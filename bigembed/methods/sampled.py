@@ -36,7 +36,7 @@ def tuned(walk: Walk, shape: Shape, options: ModelOptions, *, rate_scale: float 
         products = max(products, _LEAST_PRODUCTS)
     elif options.start == "random" or products < _LEAST_PRODUCTS:
         products = 0
-    settings = {
+    settings: dict[str, Any] = {
         "dim": options.dim,
         "pairs": pairs,
         "learning_rate": options.learning_rate or rate_scale * 0.3 * min(1.0, 100 / samples) ** 0.7,

@@ -41,17 +41,25 @@ def open_source(inputs: Any, options: ReadOptions, memory: int | None = None) ->
     of edges, an Arrow table, a pandas, Polars or Dask frame, or a NetworkX graph. `memory` is the budget for
     the formats that must be loaded whole to be looked at. A pipe can be opened, and read, only once.
     """
+    pipes = []
+
+    def opened(path: str) -> Input:
+        input = open_input(path, options.encoding)
+        if input.tap:
+            pipes.append(input.tap.checksum)
+        return input
+
     if paths := _paths(inputs):
         sources: list[EdgeSource] = []
         for path in paths:
             names = next((source.description.get("header") for source in sources if source.parts), None)
-            sources.append(_open_file(open_input(path, options.encoding), options, names, memory))
+            sources.append(_open_file(opened(path), options, names, memory))
         source = _join(sources)
     else:
         source = objects.open_object(inputs, options)
     if options.nodes:
         for path in expand([options.nodes]):
-            source.parts.append(_NodesFile(open_input(path, options.encoding), source.sides))
+            source.parts.append(_NodesFile(opened(path), source.sides))
     if options.min_weight is not None and not source.weighted and options.weight != "count":
         raise OptionError(
             f"--min-weight needs weights, and {source.name} has none; name their column with --weight, "
@@ -59,7 +67,7 @@ def open_source(inputs: Any, options: ReadOptions, memory: int | None = None) ->
         )
     if source.weighted or options.weight == "count":
         source = with_weights(source)
-    return dataclasses.replace(source, min_weight=options.min_weight)
+    return dataclasses.replace(source, min_weight=options.min_weight, pipes=pipes)
 
 
 def _open_file(input: Input, options: ReadOptions, names: list[str] | None, memory: int | None) -> EdgeSource:

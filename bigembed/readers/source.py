@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -54,3 +54,4 @@ class EdgeSource:
     # As JSON: format, separator, header, columns... and "notes", a list of short sentences.
     description: dict[str, Any] = field(default_factory=dict)
     min_weight: float | None = None  # edges whose summed weight is lower are dropped; their nodes stay
+    pipes: list[Callable[[], str]] = field(default_factory=list)  # each drains one, and gives its checksum

@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from bigembed.errors import InputError
 from bigembed.units import KIB
 
@@ -41,6 +43,26 @@ class _Joined(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         return self._head.readinto(buffer) or self._rest.readinto(buffer)
+
+
+class Tapped(_Joined):
+    """A pipe that hashes all that passes, since it cannot be fingerprinted beforehand."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        super().__init__(head, rest)
+        self._hash = xxhash.xxh3_128()
+
+    def readinto(self, buffer: Any) -> int:
+        size = super().readinto(buffer)
+        self._hash.update(memoryview(buffer)[:size])
+        return size
+
+    def checksum(self) -> str:
+        """Of the whole stream. Whatever is left of it is read now."""
+        buffer = bytearray(HEAD_BYTES)
+        while self.readinto(buffer):
+            pass
+        return self._hash.hexdigest()
 
 
 class _Recoded(io.RawIOBase):
@@ -98,6 +120,7 @@ class Input:
     compression: str | None = None
     expansion: float = 1.0  # bytes of text for each byte of the file, roughly
     pipe: Any = field(default=None, repr=False)
+    tap: Tapped | None = field(default=None, repr=False)  # under a pipe
 
     @property
     def seekable(self) -> bool:
@@ -149,7 +172,7 @@ def open_input(name: str, encoding: str | None) -> Input:
             return Input(name, str(path), encoding, path.stat().st_size, _compression(magic))
         pipe = sys.stdin.buffer if name == STANDARD_INPUT else path.open("rb")
         magic = pipe.read(10)
-    compression = _compression(magic)
-    stream = _decoded(io.BufferedReader(_Joined(magic, pipe)), compression, encoding)
+    compression, tap = _compression(magic), Tapped(magic, pipe)
+    stream = _decoded(io.BufferedReader(tap), compression, encoding)
     name = "standard input" if name == STANDARD_INPUT else name
-    return Input(name, str(path), encoding, compression=compression, pipe=stream)
+    return Input(name, str(path), encoding, compression=compression, pipe=stream, tap=tap)

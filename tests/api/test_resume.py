@@ -1,4 +1,5 @@
 import errno
+import io
 import itertools
 import json
 import random
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import bigembed
-from bigembed.errors import ResourceError
+from bigembed.errors import InputError, ResourceError
 from bigembed.runtime import manifest
 from bigembed.runtime.blob import Blob
 from tests.graphs import command, planted, run, shrink_memory, write_edges
@@ -108,6 +109,19 @@ def test_a_job_that_was_refused_its_memory_goes_on_with_more(tmp_path, edges, mo
         shrink_memory(patched, 2000)
         bigembed.embed(edges, tmp_path / "out.zarr", **EXACT, partitions=1)
     assert bigembed.embed(edges, tmp_path / "out.zarr", **EXACT, partitions=1).run["resumed"]
+
+
+def test_a_resumed_job_notices_other_standard_input(tmp_path, monkeypatch):
+    def embed(text):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
+        return bigembed.embed("-", tmp_path / "out.zarr", **EXACT)
+
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr("bigembed.engine.descent.train", lambda *args: 1 / 0)
+        embed(b"1 2\n2 3\n")
+    with pytest.raises(InputError, match="not what this job read before"):
+        embed(b"1 2\n2 4\n")
+    assert embed(b"1 2\n2 3\n").run["resumed"]
 
 
 @pytest.fixture(scope="module")

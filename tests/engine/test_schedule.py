@@ -38,7 +38,7 @@ def test_every_pair_reaches_one_state_that_holds_both_ends(tmp_path, nodes, side
     schedule, pairs = Schedule(nodes, side), np.random.default_rng(0).integers(0, nodes, (6000, 2)).astype(np.int32)
     buckets, found = write_buckets(schedule, Context(str(tmp_path), MIB, 1), pairs.copy()), Counter()
     for state, partitions in enumerate(schedule.classes.reshape(-1, side)):
-        for local in read_share(schedule, buckets.data, *buckets.starts[state : state + 2], 1024, 0):
+        for local in read_share(schedule, (buckets.data, *buckets.starts[state : state + 2]), 1024, 0):
             slots, offsets = np.divmod(local, schedule.span)
             found.update(map(tuple, (partitions[slots] * schedule.span + offsets).tolist()))
     assert found == Counter(map(tuple, pairs.tolist()))
