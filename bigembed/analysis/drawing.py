@@ -20,7 +20,7 @@ from matplotlib.transforms import Bbox
 _TAB20 = [to_hex(matplotlib.colormaps["tab20"](place)) for place in (*range(0, 20, 2), *range(1, 20, 2))]
 PALETTE = [colour for colour in _TAB20 if colour[1:3] != colour[3:5] or colour[1:3] != colour[5:]]
 _REST_COLOUR, _REST = "#c7c7c7", "other or none"
-_MOST_NAMED = 150
+MOST_NAMED = 150
 _LONGEST_NAME = 32
 _SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _STYLE = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none", "font.size": 9}
@@ -68,7 +68,7 @@ def draw_map(path: Path, drawn: Map) -> None:
         axes.set_aspect("equal", "datalim")
         marks = [Line2D([], [], color=colour, marker="o", linestyle="") for _, colour in key]
         figure.legend(marks, [_caption(name) for name, _ in key], loc="outside right upper", frameon=False)
-        if len(order) <= _MOST_NAMED:
+        if len(order) <= MOST_NAMED:
             _name_nodes(figure, axes, drawn)
         _save(figure, path)
 

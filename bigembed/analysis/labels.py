@@ -61,7 +61,10 @@ def read_labels(ids: Ids, labels: Any, options: LabelOptions, most: int, memory:
             f"the first node is {ids.read(0, 1)[0].as_py()!r}."
         )
     if ids.sides and side is None and ((ranks < ids.first_side) & (ids.find(nodes, 1) >= 0)).any():
-        raise OptionError(f"some ids in {title} are both a {' and a '.join(ids.sides)}. Say which side is labelled.")
+        raise OptionError(
+            f"some ids in {title} are on both sides, {' and '.join(ids.sides)}. "
+            "Say which side is labelled with --side, or for tune --label-side."
+        )
     labelled, row = np.unique(ranks[known], return_inverse=True)
     coded = rows["label"].filter(known).combine_chunks().dictionary_encode()
     truth = scipy.sparse.csr_array((np.ones(len(row), bool), (row, coded.indices.to_numpy())))

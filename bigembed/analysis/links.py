@@ -45,6 +45,7 @@ def predict_links(
     chosen, encoding = LinkOptions.take(options), options.get("encoding")
     if test is not None and (chosen.train, chosen.validation) != (None, None):
         raise OptionError("with --test, every edge of the input is trained on. Leave out --train and --validation.")
+    refuse_init(options)
     shares, request = chosen.shares(), Request.of(edges, None, method, options)
     with open_job(None, {}, request.resources) as job:
         machine = frozen_machine(job, request.resources, LIBRARY_BYTES + request.method.library_bytes)
@@ -65,6 +66,11 @@ def predict_links(
         runs = [job.step("repeat", partial(repeat, request.options.seed + turn)) for turn in range(chosen.repeats)]
     spread = {"auc_std": float(np.std([run["auc"] for run in runs]))} if len(runs) > 1 else {}
     return {"method": request.method.name, **_mean(runs), **spread, "k": chosen.k, "runs": runs}
+
+
+def refuse_init(options: dict[str, Any]) -> None:
+    if options.get("init") is not None:
+        raise OptionError("--init does not apply here: its model may have seen what is held out. Leave it out.")
 
 
 def hold_out(job: Job, graph: Graph, shares: tuple[float, float], seed: int) -> Holdout:

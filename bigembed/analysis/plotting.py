@@ -9,7 +9,7 @@ from openTSNE import TSNE
 
 from bigembed.analysis import LIBRARY_BYTES
 from bigembed.analysis.clustering import fit_means, sample_nodes
-from bigembed.analysis.drawing import PALETTE, Map, draw_loss, draw_map, write_page
+from bigembed.analysis.drawing import MOST_NAMED, PALETTE, Map, draw_loss, draw_map, write_page
 from bigembed.analysis.features import centred_units, mean_vector, sample_size
 from bigembed.analysis.labels import read_labels
 from bigembed.api.analysis_options import PlotOptions
@@ -102,7 +102,8 @@ def _colours(labels: list[list[str]]) -> tuple[list[str], np.ndarray]:
 
 def _project(context: Context, features: np.ndarray, seed: int) -> np.ndarray:
     tsne = TSNE(
-        perplexity=min(_PERPLEXITY, max(1.3, len(features) / 8)),
+        perplexity=min(_PERPLEXITY, (len(features) - 1) / 3),
+        exaggeration=0.75 if len(features) <= MOST_NAMED else 1,  # looser groups leave room for their ids
         initialization="pca" if features.shape[1] > 1 and features.std(axis=0).any() else "random",
         neighbors="exact",
         n_jobs=min(context.threads, ceil_div(len(features), _THREAD_NODES)),

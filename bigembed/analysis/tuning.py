@@ -11,7 +11,7 @@ from bigembed.analysis.classification import labels_to_classify, score_classes
 from bigembed.analysis.holdout import draw_pairs
 from bigembed.analysis.labels import as_table
 from bigembed.analysis.link_scores import Tables, separation
-from bigembed.analysis.links import fit_tables, hold_out, scored_edges
+from bigembed.analysis.links import fit_tables, hold_out, refuse_init, scored_edges
 from bigembed.api.analysis_options import ClassifyOptions, LinkOptions
 from bigembed.api.embedding import Request, _checked_forecast, make_model
 from bigembed.api.jobs import PathLike, frozen_machine, made_already, run_report
@@ -51,6 +51,7 @@ def tune(
     [1, 2]
     """
     given, encoding = set(options), options.get("encoding")
+    refuse_init(options)
     request = Request.of(edges, out, options.pop("method", None), options)
     if not isinstance(request.method, Verse) or request.method.name != "verse":
         raise OptionError(f"tune searches the settings of verse, not of {request.method.name}. Leave out --method.")

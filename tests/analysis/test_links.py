@@ -146,7 +146,9 @@ def test_the_baseline_suggests_the_most_linked_node():
     assert report["popularity_recall_at_k"] == 1 / 4  # of the sources 25, 0, 28 and 5, only 25 wants node 0
 
 
-def test_refusals(network):
+def test_refusals(network, model):
+    with pytest.raises(OptionError, match="may have seen"):
+        bigembed.predict_links(network, init=model)
     with pytest.raises(InputError, match="too dense"):
         bigembed.predict_links(nx.complete_graph(30), **QUICK)
     with pytest.raises(InputError, match="none of the 1 edges"):
