@@ -18,10 +18,8 @@ from bigembed.kernels.deal import to_ranks
 from bigembed.neural.encoder import Encoder, encode_graph
 from bigembed.output.selection import take_ids
 from bigembed.readers.feature_source import Batch, FeatureSource
-from bigembed.readers.features import features_digest as features_digest
 from bigembed.readers.features import open_features
 from bigembed.readers.options import ReadOptions
-from bigembed.readers.source import Part
 from bigembed.runtime.job import Job
 from bigembed.store.adjacency import take_items
 from bigembed.store.features import Features
@@ -50,21 +48,24 @@ def encode(
     return np.concatenate(vectors).astype(np.float32, copy=False)
 
 
-def feature_nodes(features: Any, options: ReadOptions | None = None) -> list[Part]:
-    """Parts that make a node of every id of `features`, in an import."""
-    return [] if features is None else [open_features(features, options or ReadOptions()).nodes()]
-
-
 def embed_with_encoder(
-    job: Job, machine: Machine, model: Model, graph: Graph, features: Any = None, options: ReadOptions | None = None
+    job: Job,
+    machine: Machine,
+    model: Model,
+    graph: Graph,
+    features: Any,
+    options: ReadOptions,
+    old: Graph | None = None,
 ) -> tuple[Graph, Embedding]:
     """`graph`, which has the model's nodes and those of `features`, with its features; and all of its vectors.
 
-    New features of an old node replace its old ones.
+    `old` is the model's own graph. New features of one of its nodes replace the old ones.
     """
-    encoder, old = _encoder(model), graph_of(model)
+    encoder, old = _encoder(model), old or graph_of(model)
+    if model.description["features"] and not old.features:
+        raise InputError("the graph lacks the model's features. Give the store that was imported with them.")
     if features is not None:
-        sources = [_suited(model, open_features(features, options or ReadOptions()))]
+        sources = [_suited(model, open_features(features, options))]
         matched = match_features(job, graph.ids, [_stored_source(old), *sources])
     elif graph.nodes == old.nodes:
         matched = old.features

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -91,7 +91,9 @@ class _Reader:
             yield batch
 
 
-def _sort_chunk(context: Context, reader: _Reader, turn: int, ids: Ids, source: int) -> FeatureChunk | bool | None:
+def _sort_chunk(
+    context: Context, reader: _Reader, turn: int, ids: Ids, source: int
+) -> FeatureChunk | Literal[False] | None:
     """None at the end of the source, and False if an id is not a node."""
     if not (batches := reader.read(context, turn)):
         return None

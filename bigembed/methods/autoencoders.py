@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from bigembed.store.graph import Graph
 
 _PUBLISHED_RATE = 0.005
-_NORMALISED_RATE = 0.02  # unit rows cannot blow up, and gain from larger steps
+_PLAIN_RATE, _NORMALISED_RATE = 0.01, 0.02  # unit rows cannot blow up, and gain from larger steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Autoencoder(Method):
     def design(self, options: ModelOptions) -> Design:
         from bigembed.neural.design import Design
 
-        rate = _NORMALISED_RATE if self.normalised and not options.paper else _PUBLISHED_RATE
+        rate = _PUBLISHED_RATE if options.paper else _NORMALISED_RATE if self.normalised else _PLAIN_RATE
         return Design(
             normalised=self.normalised,
             variational=self.variational,

@@ -14,7 +14,8 @@ MOST_FEATURELESS_NODES = 1_000_000
 MOST_HELD_OUT = 2048
 
 _MOST_FULL_ARCS, _MOST_FULL_NODES = 2**21, 2**17  # above either, sampling is faster
-_LEAST_BATCH = 32
+_LEAST_BATCH = 128
+_WARM_UP_EPOCHS = 100
 _MOST_REUSE = 4  # times that a task goes through the edges that it drew
 _TASK_PRODUCTS, _MOST_TASK_EPOCHS = 2**36, 100  # a task takes seconds
 _WEIGHT_COPIES = 8  # weights, two moments, the gradient and the best weights; and three as they are stored
@@ -40,6 +41,11 @@ class Design:
     @property
     def hops(self) -> int:
         return 1 if self.normalised else 2
+
+    @property
+    def warm_up(self) -> int:
+        """Steps before the first check: a plain encoder scores below its random start for a long while."""
+        return 0 if self.normalised else min(_WARM_UP_EPOCHS, self.epochs // 2)
 
     def weight_shapes(self, inputs: int) -> dict[str, tuple[int, ...]]:
         heads = ["mean", "spread"] if self.variational else ["mean"]
@@ -107,13 +113,13 @@ def plan_course(shape: Shape, design: Design, machine: Machine) -> Course:
     return course(batch, min(nodes, batch * reach), min(arcs, batch * reach), memory, batches)
 
 
-def precision(shape: Shape, dim: int) -> str:
-    """Of the tables of the last pass. Weighted degrees can put rows out of half precision's range."""
-    return "float32" if shape.weighted else table_dtype(shape.nodes, padded(dim))
+def precision(shape: Shape, normalised: bool, dim: int) -> str:
+    """Of the tables of the last pass. Only unit rows and plain degrees surely stay within half precision's range."""
+    return table_dtype(shape.nodes, padded(dim)) if normalised and not shape.weighted else "float32"
 
 
 def forecast(shape: Shape, design: Design, machine: Machine) -> Forecast:
-    course, dtype = plan_course(shape, design, machine), precision(shape, design.dim)
+    course, dtype = plan_course(shape, design, machine), precision(shape, design.normalised, design.dim)
     tasks, stored = ceil_div(design.epochs, course.task_epochs), shape.graph_bytes
     width = padded(design.dim if design.normalised else max(design.dim, design.hidden))
     table = shape.nodes * width * (2 if dtype == "float16" else 4)

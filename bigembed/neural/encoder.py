@@ -79,9 +79,10 @@ class Encoder:
 
 def encode_graph(job: Job, machine: Machine, graph: Graph, encoder: Encoder) -> Band:
     """All vectors. A convolution scales rows by D^-½, takes the blocked product with A + I, and scales again."""
-    strengths, dtype = [matrix.strengths for matrix in graph.both_ways], precision(Shape.of(graph), encoder.dim)
-    if not encoder.normalised:
-        dtype = "float32"  # nothing bounds its rows
+    strengths = [matrix.strengths for matrix in graph.both_ways]
+    dtype = precision(Shape.of(graph), encoder.normalised, encoder.dim)
+    if graph.features and encoder.first.nbytes > machine.memory // 8:  # it is held beside each block
+        raise machine.needs(8 * encoder.first.nbytes, f"an encoder of {len(encoder.first):,} features")
 
     def mapped(function: partial[np.ndarray], tables: list[Column], width: int) -> Column:
         shape = graph.nodes, padded(width)
@@ -95,7 +96,7 @@ def encode_graph(job: Job, machine: Machine, graph: Graph, encoder: Encoder) -> 
         return product
 
     def work() -> Column:
-        features = graph.features and Features(graph.features)
+        features = Features(graph.features) if graph.features else None
         table = propagated(mapped(partial(_first_rows, encoder, features), [], encoder.first.shape[1]))
         if not encoder.normalised:
             table = propagated(mapped(partial(_second_rows, encoder), [table], encoder.dim))

@@ -143,12 +143,12 @@ class Draw(torch.autograd.Function):
         noise.normal_(generator=torch.Generator().manual_seed(seed)).mul_(spread)
         squares = sum(torch.dot(each.view(-1), each.view(-1)) for each in (mean, spread))
         saved.parts = mean.detach(), spread, noise, space.take(*mean.shape), space.take(*mean.shape)
-        return torch.add(mean, noise, out=out), ((squares - mean.numel()) / 2 - logs) / len(mean)
+        return torch.add(mean, noise, out=out), ((squares - mean.numel()) / 2 - logs) / max(1, len(mean))
 
     @staticmethod
     def backward(saved: Any, gradient: Tensor, slope: Tensor) -> tuple[Any, ...]:  # type: ignore[override]
         mean, spread, noise, of_mean, of_spread = saved.parts
-        weight = float(slope) / len(mean)
+        weight = float(slope) / max(1, len(mean))
         torch.add(gradient, mean, alpha=weight, out=of_mean)
         torch.addcmul(torch.tensor(-weight), spread, spread, value=weight, out=of_spread).addcmul_(gradient, noise)
         return None, of_mean, of_spread, None

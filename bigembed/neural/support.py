@@ -12,12 +12,9 @@ from bigembed.errors import BigembedError
 from bigembed.runtime.column import Column
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context
-from bigembed.units import MIB
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-TORCH_BYTES = 260 * MIB  # what PyTorch adds to a process, and never gives back
 
 
 def require_torch(what: str = "this method") -> None:

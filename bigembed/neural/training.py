@@ -181,13 +181,13 @@ def _take_steps(
 
     for epoch, (network, pairs) in zip(epochs, steps, strict=True):
         space.begin_step()
-        auc = None
-        if checker and epoch % _SAMPLED_CHECK_EVERY == 0:
+        auc, watching = None, held_out and epoch >= design.warm_up
+        if watching and checker and (epoch - design.warm_up) % _SAMPLED_CHECK_EVERY == 0:
             with torch.no_grad():
                 auc = checker.auc(checker.encode(adam.weights)[0], check_pairs, held_out)
             space.begin_step()
         encoded = network.encode(adam.weights, design.variational)
-        if held_out and not checker:
+        if watching and not checker:
             auc = network.auc(encoded[0], check_pairs, held_out)
         if auc is not None and (progress.best_auc is None or auc > progress.best_auc):
             best = {name: weight.detach().clone() for name, weight in kept.items()}
@@ -199,7 +199,7 @@ def _take_steps(
             raise DivergedError("the run diverged: its loss is not finite. Lower --learning-rate.")
         adam.step(loss, design.learning_rate)
         context.advance(1, losses[-1])
-        stale = held_out and epoch - progress.best_epoch >= design.patience
+        stale = watching and epoch - progress.best_epoch >= design.patience
         stopped = bool(stale or epoch + 1 == design.epochs)
         progress = replace(progress, epochs=epoch + 1, pairs=progress.pairs + len(pairs) // 2, stopped=stopped)
         if stopped:

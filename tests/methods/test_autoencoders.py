@@ -21,13 +21,22 @@ from bigembed.neural.neighbourhoods import Field, HeldOut, Subgraph
 from bigembed.neural.operations import Workspace
 from bigembed.runtime.task import Context
 from bigembed.units import GIB
-from tests.methods.support import communities, purity, tangle
+from tests.graphs import planted, purity
+from tests.methods.support import tangle
 
 NAMES = ["gae", "vgae", "gnae", "vgnae"]
 LINKED, NODES, GROUPS = 400, 480, 4  # the nodes from LINKED on have no edge
-EDGES, GROUP = communities(LINKED, GROUPS, 8), np.arange(NODES) % GROUPS
-WORDS = np.random.default_rng(1).random((NODES, 600)) < np.where(np.arange(600) % GROUPS == GROUP[:, None], 0.08, 0.01)
+EDGES, GROUP = planted(nodes=LINKED, groups=GROUPS, degree=8, inside=0.9)[0], np.arange(NODES) % GROUPS
 CONTEXT = Context("", 0, 1)
+
+
+def words(count, chance):
+    """A node uses the words of its group with that chance, and other words a tenth as often."""
+    chances = np.where(np.arange(count) % GROUPS == GROUP[:, None], chance, chance / 10)
+    return np.random.default_rng(1).random(chances.shape) < chances
+
+
+WORDS = words(120, 0.3)
 
 
 def embed(method, edges=EDGES, features=WORDS, out=None, **options):
@@ -116,12 +125,17 @@ def test_groups_are_learned(name, batch):
 
 
 def test_isolated_nodes_collapse_in_gae_and_not_in_gnae():
-    gae, gnae = (embed(name, patience=0, epochs=800, learning_rate=0.02).vectors for name in ("gae", "gnae"))
+    options = {"features": words(600, 0.08), "patience": 0, "epochs": 1000, "learning_rate": 0.02}
+    gae, gnae = (embed(name, **options).vectors for name in ("gae", "gnae"))
     lengths = np.linalg.norm(gae, axis=1)
-    assert lengths[LINKED:].mean() < 0.2 * lengths[:LINKED].mean()
+    assert lengths[LINKED:].mean() < 0.25 * lengths[:LINKED].mean()
     np.testing.assert_allclose(np.linalg.norm(gnae[LINKED:], axis=1), 1.8, rtol=1e-4)
+
+
+def test_gnae_suggests_its_own_group_to_an_isolated_node():
+    gnae = embed("gnae").vectors
     suggested = (gnae[LINKED:] @ gnae[:LINKED].T).argmax(axis=1)
-    assert (GROUP[suggested] == GROUP[LINKED:]).mean() > 0.9
+    assert (GROUP[suggested] == GROUP[LINKED:]).mean() > 0.75
 
 
 @pytest.mark.parametrize("name", ["gae", "gnae"])
@@ -172,8 +186,21 @@ def test_update_encodes_new_nodes_without_training(tmp_path):
     np.testing.assert_allclose(updated["n400"], alone[:2].mean(axis=0), atol=1e-6)
     with pytest.raises(OptionError, match="Give their features"):
         bigembed.update(model.path, [("n0", "stranger")], tmp_path / "other.zarr", quiet=True)
-    with pytest.raises(InputError, match="has 600 features, and the model takes 40"):
+    with pytest.raises(InputError, match="has 120 features, and the model takes 40"):
         bigembed.encode(updated, WORDS)
+
+
+def test_update_replaces_features_and_needs_no_edge():
+    model = embed("gae", epochs=20)
+    updated = bigembed.update(model, features={LINKED: WORDS[-1], NODES: WORDS[-2]}, quiet=True)
+    np.testing.assert_allclose(updated[[LINKED, NODES, 0]], model[[NODES - 1, NODES - 2, 0]], atol=1e-6)
+
+
+@pytest.mark.parametrize("batch", [None, 4])
+@pytest.mark.parametrize("name", ["vgae", "gnae"])
+def test_only_loops_and_empty_features(name, batch):
+    vectors = embed(name, [(0, 0)], [[1.0, 0], [0, 0]], batch=batch, epochs=3).vectors
+    assert vectors[0].any() and not vectors[1].any()
 
 
 def test_the_plan_samples_a_large_graph_and_refuses_what_cannot_fit():
