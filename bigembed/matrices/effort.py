@@ -49,8 +49,6 @@ def exact_is_affordable(shape: Shape, hops: int) -> bool:
     return shape.nodes <= _MOST_EXACT_NODES and shape.nodes * shape.arcs * hops <= _MOST_EXACT_ITEMS
 
 
-def samples_per_node(nodes: int, matrices: int) -> int:
-    """Pairs a node for each of so many sampled matrices."""
-    return max(
-        math.ceil(_LEAST_SAMPLES / matrices), min(_MOST_SAMPLES, int(_SMALL_GRAPH_PAIRS / min(matrices, 3) / nodes))
-    )
+def samples_per_node(nodes: int, shares: int) -> int:
+    """Pairs a node for a sampled matrix that gets one of so many shares of the effort."""
+    return max(math.ceil(_LEAST_SAMPLES / shares), min(_MOST_SAMPLES, int(_SMALL_GRAPH_PAIRS / min(shares, 3) / nodes)))

@@ -33,12 +33,12 @@ class Entrywise:
 
     @classmethod
     def choose(
-        cls, shape: Shape, definitions: Sequence[Definition], kind: str | None, samples: int | None
+        cls, shape: Shape, definitions: Sequence[Definition], kind: str | None, samples: int | None, thinning: int = 1
     ) -> "Entrywise":
         """Asking for a number of samples is asking for the estimate."""
         if kind == "exact" or (kind is None and not samples and exact_is_affordable(shape, definitions[-1].hops)):
             return cls(shape, definitions, None)
-        return cls(shape, definitions, samples or samples_per_node(shape.nodes, len(definitions)))
+        return cls(shape, definitions, samples or samples_per_node(shape.nodes, thinning * len(definitions)))
 
     @property
     def _costly(self) -> list[Definition]:

@@ -165,7 +165,8 @@ def _ratio_stripes(
     stop: int,
 ) -> list[Column]:
     identity = _identity(job, machine, graph.nodes, start, stop)
-    stripes, visits, reached = [], identity, (1.0,)
+    stripes, visits = [], identity
+    reached: tuple[float, ...] = (1.0,)  # the weights that gave `visits`
     for definition, (rows, whole) in zip(definitions, sums, strict=True):
         one_more = definition.weights == (0.0, *reached)
         before, weights = (visits, (0.0, 1.0)) if one_more else (identity, definition.weights)

@@ -53,6 +53,8 @@ class MatrixMethod(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class EntrywiseMethod(MatrixMethod):
+    thinning: ClassVar[int] = 1  # a method that spends more on each entry samples this many times fewer
+
     matrix: str | None = setting(
         None,
         "exact, or sampled for a sparse estimate (default: exact while that is cheap)",
@@ -70,7 +72,7 @@ class EntrywiseMethod(MatrixMethod):
     def entrywise(self, shape: Shape, options: ModelOptions) -> Entrywise:
         from bigembed.matrices.entrywise import Entrywise
 
-        return Entrywise.choose(shape, self.definitions(options), self.matrix, options.samples_per_node)
+        return Entrywise.choose(shape, self.definitions(options), self.matrix, options.samples_per_node, self.thinning)
 
 
 def band(job: Job, machine: Machine, graph: Graph, options: ModelOptions, table: Column, count: int) -> Band:

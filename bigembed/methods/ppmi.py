@@ -88,6 +88,7 @@ class Dngr(_Surfing):
     name = "dngr"
     ignores = ("start", "paper")
     library_bytes = 260 * MIB
+    thinning = 3
 
     layers: Any = setting(
         None, "sizes of the layers before the last, or none (default: twice --dim)", _sizes, metavar="N,N"

@@ -78,7 +78,7 @@ class Batch:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
     def masked(self, noise: float, random: np.random.Generator) -> Batch:
-        kept = np.flatnonzero(random.random(len(self.values), np.float32) >= noise)
+        kept = np.flatnonzero((random.random(len(self.values), np.float32) >= noise) & (self.values > 0))
         return Batch(self.values[kept], self.columns[kept], kept.searchsorted(self.offsets))
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -101,7 +101,7 @@ class Batch:
 
         places, values = torch.from_numpy(np.stack([self.columns, self.owners()])), torch.from_numpy(self.values)
         squares.index_add_(0, places[0], values.square() * signal.square().mean(dim=1).index_select(0, places[1]))
-        steps = values * squares.add(1e-20).rsqrt().index_select(0, places[0])
+        steps = values * squares.index_select(0, places[0]).add_(1e-20).rsqrt_()
         sparse = torch.sparse_coo_tensor(places, steps, (len(weights), len(signal)), check_invariants=False)
         weights.addmm_(sparse, signal, alpha=-rate)
 

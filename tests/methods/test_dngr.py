@@ -7,8 +7,8 @@ import bigembed
 from bigembed import Dngr
 from bigembed.errors import BigembedError, OptionError, ResourceError
 from bigembed.neural import dngr_outer
+from tests.graphs import purity
 from tests.methods.matrices import embed, embed_with_stops, planted
-from tests.methods.support import purity
 
 torch = pytest.importorskip("torch")
 

@@ -6,9 +6,10 @@ import pytest
 import bigembed
 from bigembed import Factorization, GraRep, Hope, PpmiSvd
 from bigembed.errors import OptionError, ResourceError
+from tests.graphs import purity
 from tests.methods import matrices
 from tests.methods.matrices import embed, error, factors, planted
-from tests.methods.support import purity, tangle
+from tests.methods.support import tangle
 
 GROUPS = 5
 TWO_SIDED = {
@@ -70,7 +71,7 @@ def test_grarep_joins_unit_factors(partitions):
 def test_grarep_samples_dense_steps_by_columns():
     matrix = planted(nodes=600)
     model = embed(matrix, GraRep(steps=3, passes=6), dim=3 * GROUPS, samples_per_node=500)
-    assert model.info["settings"]["steps_sampled_by_columns"] == [3]
+    assert model.info["settings"]["steps_sampled_by_columns"] == [2, 3]
     for step, found in enumerate(np.split(model.vectors[1:], 3, axis=1), 1):
         expected = unit_factors(matrix, step)
         assert error(found @ found.T, expected @ expected.T) < 0.1
@@ -95,7 +96,9 @@ def test_default_passes_find_a_spectrum_with_no_gap():
 @pytest.mark.parametrize("partitions", [None, 4])
 def test_sgd_fits_the_weights(partitions):
     matrix = tangle()
-    model = embed(matrix, Factorization(solver="sgd"), dim=32, samples_per_node=400, partitions=partitions)
+    model = embed(
+        matrix, Factorization(solver="sgd"), dim=32, samples_per_node=400, learning_rate=0.5, partitions=partitions
+    )
     assert error(model.vectors[3:] @ model.context.T, matrix[3:]) < 0.05
 
 
