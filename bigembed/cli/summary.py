@@ -28,11 +28,11 @@ def table(rows: list[tuple[str, Any]]) -> str:
 def _listed(values: dict[str, Any]) -> str:
     def shown(value: Any) -> str:
         if isinstance(value, dict):
-            return f"({_listed(value)})"
+            return "(" + ", ".join(f"{name}: {shown(item)}" for name, item in value.items()) + ")"
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, list):
-            return " ".join(map(shown, value))
+            return "(" + ", ".join(map(shown, value)) + ")"
         return f"{value:.3g}" if isinstance(value, float) else str(value)
 
     return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in values.items() if value is not None)

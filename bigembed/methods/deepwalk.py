@@ -80,11 +80,11 @@ class DeepWalk(Sampled):
         return [tuned(walk, shape, options, **own)]
 
     def fit(self, job: Job, machine: Machine, graph: Graph, options: ModelOptions) -> Embedding:
-        from bigembed.engine.pilot import allow_for_sinks
+        from bigembed.engine.pilot import allow_for_losses
 
         (recipe,) = self.recipes(Shape.of(graph), options)
         if not self._walks(options):
-            recipe = allow_for_sinks(job, machine, graph, recipe)
+            recipe = allow_for_losses(job, machine, graph, recipe)
         embedding, walk = self.follow(job, machine, graph, [recipe]), recipe.walk
         assert isinstance(walk, Trace)
         used = {"walk_length": walk.length, "walks_per_node": round(recipe.pairs / walk.pairs_per_walk / graph.nodes)}

@@ -112,10 +112,8 @@ class Verse(Similar, Sampled):
         return [tuned(self.walk(), shape, options, **own)]
 
     def fit(self, job: Job, machine: Machine, graph: Graph, options: ModelOptions) -> Embedding:
-        from bigembed.engine.pilot import allow_for_sinks
+        from bigembed.engine.pilot import allow_for_losses
 
         graph = self.followed(job, graph, options)
         (recipe,) = self.recipes(Shape.of(graph), options)
-        if self.built_in == "simrank":
-            recipe = allow_for_sinks(job, machine, graph, recipe)
-        return self.follow(job, machine, graph, [recipe])
+        return self.follow(job, machine, graph, [allow_for_losses(job, machine, graph, recipe)])

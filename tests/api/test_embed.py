@@ -88,6 +88,12 @@ def test_the_model_records_the_settings_that_were_used():
     assert settings["learning_rate"] < bigembed.embed(EDGES, **QUICK).info["settings"]["learning_rate"]
 
 
+@pytest.mark.parametrize("name", ["many components", "star"])
+def test_pairs_that_walks_lose_are_made_up(name):
+    model = bigembed.embed(ODD_GRAPHS[name], samples_per_node=200, dim=8, quiet=True)
+    assert 200 <= model.info["pairs"] / len(model) < 220
+
+
 def test_a_diverged_run_fails_and_leaves_nothing(tmp_path):
     with pytest.raises(DivergedError, match="--learning-rate"):
         bigembed.embed(EDGES, tmp_path / "out.zarr", **QUICK, learning_rate=1000)
