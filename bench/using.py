@@ -21,8 +21,7 @@ import numpy as np
 import bigembed
 from bench.measure import Measurement, measure
 from bench.quality import Referee
-from bigembed.engine.nearest import block_spans
-from bigembed.output.selection import take_ids
+from bigembed.store.selection import block_spans, take_ids
 from bigembed.units import format_size
 
 QUERIES, K = 1000, 10

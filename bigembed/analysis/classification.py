@@ -15,10 +15,10 @@ from bigembed.api.jobs import PathLike
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import local_resources, scanning
 from bigembed.errors import OptionError
-from bigembed.output.selection import take_vectors
 from bigembed.runtime.task import Context
 from bigembed.store.ids import Ids
 from bigembed.store.model_store import Rows
+from bigembed.store.selection import take_vectors
 from bigembed.units import spans
 
 _BLOCK_SCORES = 2**19

@@ -16,11 +16,11 @@ from bigembed.api.jobs import PathLike
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import local_resources, matching_graph, scanning
 from bigembed.errors import InputError, OptionError
-from bigembed.output.selection import side_number
 from bigembed.runtime.task import Context
 from bigembed.store.adjacency import sample_arcs
 from bigembed.store.graph import Graph
 from bigembed.store.ids import Ids
+from bigembed.store.selection import side_number
 from bigembed.units import spans
 
 _MOST_ARCS, _ARC_BYTES = 2**19, 256

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bigembed.engine.nearest import block_spans, reading_threads, unit_rows
-from bigembed.output.selection import take_vectors
+from bigembed.engine.nearest import reading_threads, unit_rows
 from bigembed.runtime.task import Context
 from bigembed.store.model_store import Rows
+from bigembed.store.selection import block_spans, take_vectors
 
 _COPIES = 12  # of a sample's vectors, in all, that scikit-learn may hold
 

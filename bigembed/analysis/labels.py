@@ -15,8 +15,8 @@ from bigembed.api.scanning import read_side_table
 from bigembed.errors import InputError, OptionError
 from bigembed.kernels.lots import text_lots
 from bigembed.kernels.random import seed_of
-from bigembed.output.selection import side_number
 from bigembed.store.ids import Ids
+from bigembed.store.selection import side_number
 
 MOST_LABELS = 5000
 _MOST_ROWS = 2**19  # of the file, that are looked up in the model

@@ -11,11 +11,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from bigembed.analysis.holdout import Holdout, Pairs
 from bigembed.engine.nearest import Search, unit_rows
 from bigembed.kernels.deal import to_ranks
-from bigembed.output.selection import take_vectors
 from bigembed.runtime.task import Context
 from bigembed.store.adjacency import PIECE, Lists, degrees_of, neighbors_of
 from bigembed.store.graph import Csr, Graph
 from bigembed.store.model_store import Rows
+from bigembed.store.selection import take_vectors
 from bigembed.units import spans
 
 _RANKED_SOURCES = 1000

@@ -18,10 +18,10 @@ from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import check_output, local_resources, scanning
 from bigembed.errors import InputError, OptionError
 from bigembed.output.placing import drafted, is_finished
-from bigembed.output.selection import side_number, take_ids
 from bigembed.runtime.session import open_job
 from bigembed.runtime.task import Context
 from bigembed.store.adjacency import degrees_of
+from bigembed.store.selection import side_number, take_ids
 from bigembed.units import MIB, ceil_div
 
 _LEAST_NODES = 5

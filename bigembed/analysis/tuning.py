@@ -13,7 +13,7 @@ from bigembed.analysis.labels import as_table
 from bigembed.analysis.link_scores import Tables, separation
 from bigembed.analysis.links import fit_tables, hold_out, refuse_init, scored_edges
 from bigembed.api.analysis_options import ClassifyOptions, LinkOptions
-from bigembed.api.embedding import Request, _checked_forecast, make_model
+from bigembed.api.embedding import Request, checked_forecast, make_model
 from bigembed.api.jobs import PathLike, frozen_machine, made_already, run_report
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import table_digest
@@ -72,7 +72,7 @@ def tune(
         with open_job(request.out, identity, request.resources) as job:
             machine = frozen_machine(job, request.resources, LIBRARY_BYTES)
             graph = request.given.load(job)
-            job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
+            job.step("plan", lambda: checked_forecast(job, machine, request, graph))
             table = job.step("trials", lambda: _search(job, machine, request, graph, trials, labels, judging))
             best = dataclasses.replace(request, method=_method(request, table[0]))
             model = make_model(job, machine, best, graph, {"identity": identity, "trials": table})

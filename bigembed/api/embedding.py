@@ -19,7 +19,6 @@ from bigembed.errors import OptionError, ResourceError
 from bigembed.methods.base import METHODS, Method, ModelOptions
 from bigembed.output.placing import check_suffix
 from bigembed.output.publish import MODEL_SUFFIXES, is_store, publish_model
-from bigembed.output.selection import side_number
 from bigembed.output.writers import check_ids
 from bigembed.runtime.job import Job
 from bigembed.runtime.records import in_memory
@@ -28,6 +27,7 @@ from bigembed.runtime.session import make_executor, open_job
 from bigembed.store.graph import Graph
 from bigembed.store.graph_store import describe_graph
 from bigembed.store.model_store import Contents
+from bigembed.store.selection import side_number
 from bigembed.units import format_size, spans
 from bigembed.version import VERSION
 
@@ -117,7 +117,7 @@ def embed(edges: Any, out: PathLike | None = None, method: Method | str | None =
 def make_model(job: Job, machine: Machine, request: Request, graph: Graph, facts: dict[str, Any]) -> Model:
     """Check, fit and write. `facts` go into the model's description."""
     job.header["graph"] = describe_graph(graph)
-    forecast = job.step("plan", lambda: _checked_forecast(job, machine, request, graph))
+    forecast = job.step("plan", lambda: checked_forecast(job, machine, request, graph))
     embedding = job.step("fit", lambda: request.fit(job, machine, graph))
     settings = request.method.identity() | request.options.as_dict() | embedding.used
     settings |= {name: getattr(forecast, name) for name in ("partitions", "rounds", "precision")}
@@ -158,7 +158,7 @@ def finish_model(
     return open_model(out)
 
 
-def _checked_forecast(job: Job, machine: Machine, request: Request, graph: Graph) -> Forecast:
+def checked_forecast(job: Job, machine: Machine, request: Request, graph: Graph) -> Forecast:
     """Everything that can be refused is refused here, before training."""
     forecast = request.method.forecast(Shape.of(graph), request.options, machine)
     model_bytes, shape = 4 * graph.nodes * request.options.dim, Shape.of(graph)

@@ -16,7 +16,6 @@ from bigembed.errors import InputError, OptionError
 from bigembed.ingest.features import match_features
 from bigembed.kernels.deal import to_ranks
 from bigembed.neural.encoder import Encoder, encode_graph
-from bigembed.output.selection import take_ids
 from bigembed.readers.feature_source import Batch, FeatureSource
 from bigembed.readers.features import open_features
 from bigembed.readers.options import ReadOptions
@@ -24,6 +23,7 @@ from bigembed.runtime.job import Job
 from bigembed.store.adjacency import take_items
 from bigembed.store.features import Features
 from bigembed.store.graph import Graph
+from bigembed.store.selection import take_ids
 from bigembed.units import spans
 
 

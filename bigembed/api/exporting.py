@@ -16,11 +16,11 @@ from bigembed.api.options import refuse_rest
 from bigembed.errors import InputError, OptionError, UnknownIdError
 from bigembed.output.placing import check_suffix, is_finished
 from bigembed.output.publish import MODEL_SUFFIXES, is_store, publish_model
-from bigembed.output.selection import side_number
 from bigembed.runtime.column import Column
 from bigembed.runtime.resources import Resources
 from bigembed.runtime.session import open_job
 from bigembed.store.ids import Ids
+from bigembed.store.selection import side_number
 
 
 def export(

@@ -12,10 +12,10 @@ import numpy as np
 
 from bigembed.errors import InputError, OptionError, UnknownIdError
 from bigembed.output.placing import description_of
-from bigembed.output.selection import Selection, side_number, take_vectors
 from bigembed.runtime.session import job_folder
 from bigembed.store.arrays import chunk_rows
 from bigembed.store.model_store import Contents, read_model
+from bigembed.store.selection import Selection, side_number, take_vectors
 
 if TYPE_CHECKING:
     import dask.array

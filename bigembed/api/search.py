@@ -26,13 +26,13 @@ from bigembed.api.scanning import (
 from bigembed.engine.nearest import Found, Search, inverse_lengths
 from bigembed.errors import InputError, OptionError, ResourceError, UnknownIdError
 from bigembed.output.placing import is_finished
-from bigembed.output.selection import side_number, take_ids, take_vectors
 from bigembed.output.tables import publish_table
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.runtime.session import open_job
 from bigembed.runtime.task import Context, Task
 from bigembed.store.ids import Ids
+from bigembed.store.selection import side_number, take_ids, take_vectors
 from bigembed.units import spans
 
 if TYPE_CHECKING:

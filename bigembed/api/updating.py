@@ -79,7 +79,7 @@ def update(
         if method.uses_features:
             from bigembed.api.encoding import embed_with_encoder
 
-            new, embedding = embed_with_encoder(job, machine, model, merged.graph, reading.features, reading)
+            new, embedding = embed_with_encoder(job, machine, model, merged.graph, reading.features, reading, old)
         else:
             new, sampled = merged.graph, check_warm(method, "update")
             embedding = fit_warm(job, machine, new, sampled, shared, model, merged.added)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bigembed.kernels.nearest import keep_best
-from bigembed.output.selection import take_vectors
 from bigembed.runtime.task import Context
 from bigembed.store.adjacency import Lists, batches, degrees_of, neighbors_of
-from bigembed.store.arrays import chunk_rows
 from bigembed.store.graph import Csr
 from bigembed.store.model_store import Rows
+from bigembed.store.selection import block_spans, take_vectors
 from bigembed.units import MIB, spans
 
 _TILE_QUERIES, _TILE_PRODUCTS = 1024, 2**19
@@ -28,13 +27,6 @@ def inverse_lengths(rows: np.ndarray) -> np.ndarray:
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows * inverse_lengths(rows)[:, None]
-
-
-def block_spans(rows: Rows, low: int = 0, high: int | None = None) -> list[tuple[int, int]]:
-    """Ranks `low` to `high`, cut where the stored chunks end."""
-    nodes, dim = rows.shape
-    chunk, high = chunk_rows(nodes, 4 * dim), nodes if high is None else high
-    return [(max(low, at), min(high, at + chunk)) for at in range(low - low % chunk, high, chunk)]
 
 
 def reading_threads(context: Context) -> int:

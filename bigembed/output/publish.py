@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from bigembed.output.placing import drafted
-from bigembed.output.selection import Selection
 from bigembed.output.writers import SUFFIXES, check_ids, write_vectors
 from bigembed.runtime.job import Job
 from bigembed.store.model_store import Contents, write_model
+from bigembed.store.selection import Selection
 
 MODEL_SUFFIXES = (".zarr", *SUFFIXES)
 

@@ -16,11 +16,11 @@ from bigembed.engine.corpus import Walks
 from bigembed.errors import OptionError
 from bigembed.kernels.deal import to_ranks
 from bigembed.output.placing import PARQUET_KEY, stamped
-from bigembed.output.selection import take_ids
 from bigembed.output.writers import lines
 from bigembed.readers.batches import take
 from bigembed.runtime.job import Job
 from bigembed.store.ids import Ids
+from bigembed.store.selection import take_ids
 from bigembed.units import MIB, spans
 
 WALK_SUFFIXES = (".parquet", ".txt")

@@ -12,9 +12,9 @@ import numpy as np
 
 from bigembed.errors import OptionError
 from bigembed.output.placing import PARQUET_KEY, ids_path, stamped
-from bigembed.output.selection import Block, Selection
 from bigembed.runtime.job import Job
 from bigembed.store.ids import Ids
+from bigembed.store.selection import Block, Selection
 from bigembed.units import MIB, spans
 
 if TYPE_CHECKING:

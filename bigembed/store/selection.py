@@ -31,6 +31,13 @@ def side_number(ids: Ids, side: str | int | None) -> int | None:
     raise OptionError(f"--side must be {ids.sides[0]} or {ids.sides[1]}, not {side!r}")
 
 
+def block_spans(rows: Rows, low: int = 0, high: int | None = None) -> list[tuple[int, int]]:
+    """A range of ranks, cut where the stored chunks end."""
+    nodes, dim = rows.shape
+    chunk, high = chunk_rows(nodes, 4 * dim), nodes if high is None else high
+    return [(max(low, at), min(high, at + chunk)) for at in range(low - low % chunk, high, chunk)]
+
+
 def _neighbourhoods(ranks: np.ndarray, row_bytes: int, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
     """Groups of places in `ranks` whose rows lie close together, with the range of those rows."""
     order = np.argsort(ranks, kind="stable")
@@ -49,14 +56,23 @@ def take_vectors(rows: Rows, ranks: np.ndarray) -> np.ndarray:
     return out
 
 
+def _as_arrow(places: np.ndarray) -> pa.Array:
+    """Given a NumPy array, pyarrow would import pandas first."""
+    import pyarrow as pa
+
+    return pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype(np.int64))])
+
+
 def take_ids(ids: Ids, ranks: np.ndarray) -> pa.Array:
     import pyarrow as pa
 
     groups = list(_neighbourhoods(ranks, 16, 2**18))
     if not groups:
         return ids.read(0, 0)
-    found = pa.concat_arrays([ids.read(start, stop).take(ranks[places] - start) for places, start, stop in groups])
-    return found.take(np.argsort(np.concatenate([places for places, _, _ in groups])))
+    found = pa.concat_arrays(
+        [ids.read(start, stop).take(_as_arrow(ranks[places] - start)) for places, start, stop in groups]
+    )
+    return found.take(_as_arrow(np.argsort(np.concatenate([places for places, _, _ in groups]))))
 
 
 @dataclass(frozen=True)
@@ -85,8 +101,7 @@ class Selection:
 
     def spans(self) -> list[tuple[int, int]]:
         low, high = self.ids.side_ranks(self.side) if self.ranks is None else (0, len(self.ranks))
-        chunk = chunk_rows(self.vectors.shape[0], 4 * self.dim)
-        return [(max(low, at), min(high, at + chunk)) for at in range(low - low % chunk, high, chunk)]
+        return block_spans(self.vectors, low, high)
 
     def read_ids(self, start: int, stop: int) -> pa.Array:
         return self.ids.read(start, stop) if self.ranks is None else take_ids(self.ids, self.ranks[start:stop])
@@ -98,5 +113,5 @@ class Selection:
         vectors = self.vectors.read(start, stop) if self.ranks is None else take_vectors(self.vectors, ranks)
         sides = None
         if self.ids.sides:
-            sides = pa.array(self.ids.sides, pa.large_string()).take((ranks >= self.ids.first_side).astype(np.int8))
+            sides = pa.array(self.ids.sides, pa.large_string()).take(_as_arrow(ranks >= self.ids.first_side))
         return Block(self.read_ids(start, stop), sides, vectors)
