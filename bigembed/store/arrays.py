@@ -7,6 +7,7 @@ read a missing one as zeros.
 import json
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from bigembed.version import FORMAT_VERSION
 METADATA = "zarr.json"
 _CHUNK_BYTES = 8 * MIB
 _TASK_CHUNKS = 64
+_MOST_WRITERS = 4
 
 
 def chunk_rows(rows: int, row_bytes: int) -> int:
@@ -75,10 +77,13 @@ def write_array(job: Job, path: Path, column: Column) -> None:
     regular = [piece.size for piece in column.pieces] == [chunk * column.row_bytes] * ceil_div(len(column), chunk)
     pieces = (column if regular else rechunk(job, column, column.read)).pieces if len(column) else []
     path.mkdir(parents=True)
-    checksums = []
-    for number, piece in enumerate(pieces):
+
+    def place(number: int) -> str | None:
         job.check()
-        checksums.append(_place(piece, _chunk_path(path, number, len(column.shape))))
+        return _place(pieces[number], _chunk_path(path, number, len(column.shape)))
+
+    with ThreadPoolExecutor(min(job.threads, _MOST_WRITERS)) as pool:
+        checksums = list(pool.map(place, range(len(pieces))))
     zarr.create_array(
         path,
         shape=column.shape,
