@@ -21,11 +21,12 @@ from bigembed.runtime.job import Job
 from bigembed.runtime.task import Task
 from bigembed.units import ceil_div, spans
 
-_SMALL_JOB_ENTRIES = 4e8
+_SMALL_JOB_ENTRIES = 2e8
+_ROW_ENTRIES = 128  # a row's sampled outputs cost as much as this many inputs
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 100
 _LEARNING_RATE = 0.1
 _LEAST_BATCHES, _LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 128, 64, 512
-_ITEMS_PER_SECOND = 1e9  # entries times units, on one core
+_ITEMS_PER_SECOND = 1.2e9  # entries times units, on one core
 _LOSS_POINTS = 100
 
 
@@ -38,7 +39,8 @@ class Stack:
     seed: int
 
     def outer(self, nodes: int, entries: int) -> OuterLayer:
-        epochs = self.epochs or max(_LEAST_EPOCHS, min(_MOST_EPOCHS, int(_SMALL_JOB_ENTRIES / max(1, entries))))
+        affordable = int(_SMALL_JOB_ENTRIES / (entries + _ROW_ENTRIES * nodes))
+        epochs = self.epochs or max(_LEAST_EPOCHS, min(_MOST_EPOCHS, affordable))
         rows = max(_LEAST_BATCH_ROWS, min(_MOST_BATCH_ROWS, nodes // _LEAST_BATCHES))
         rate = self.learning_rate or _LEARNING_RATE
         return OuterLayer(nodes, self.sizes[0], ceil_div(nodes, rows), epochs, self.noise, rate, self.seed)
@@ -47,7 +49,7 @@ class Stack:
         layer = self.outer(nodes, entries)
         if (needed := layer.bytes(entries)) > machine.room:
             raise machine.needs(needed, f"a first layer of {layer.units:,} units for {nodes:,} nodes (--layers)")
-        return Cost(2 * needed, layer.epochs * entries * layer.units / _ITEMS_PER_SECOND)
+        return Cost(2 * needed, layer.epochs * (entries + _ROW_ENTRIES * nodes) * layer.units / _ITEMS_PER_SECOND)
 
 
 def encode(
