@@ -8,11 +8,10 @@ from bigembed.engine.recipe import Recipe, Shape, Surf, Trace, Walk
 from bigembed.engine.schedule import Schedule, side_for, sides
 from bigembed.errors import BudgetError
 from bigembed.kernels.lanes import converts_halves
-from bigembed.runtime.job import PROCESS_BYTES, SUPERSEDED_BYTES
+from bigembed.runtime.job import PROCESS_BYTES, SUPERSEDED_BYTES, THREAD_BYTES
 from bigembed.runtime.records import record
 from bigembed.units import GIB, MIB, ceil_div, format_size
 
-THREAD_BYTES = 6 * MIB  # scratch space of one thread of a task
 BATCH_BYTES_PER_PAIR = 20  # a batch of pairs as drawn, their buckets, and as packed
 _HALF_ABOVE = 8 * MIB  # smaller tables sit in cache, where half precision gains nothing
 _HALF_LEAST_RATE = 0.02  # smaller steps would be rounded away
@@ -46,10 +45,6 @@ class Machine:
     @property
     def room(self) -> int:
         return self.memory - self.scratch
-
-    @property
-    def most_threads(self) -> int:
-        return max(1, self.scratch // THREAD_BYTES)
 
     @property
     def spread(self) -> int:

@@ -35,6 +35,7 @@ class Product:
     mean: bool = False  # divide each row of the matrices' sum by its total, as a transition matrix does
     plus: tuple[tuple[float, Column], ...] = ()  # tables of the same shape and precision
     unit: int = 0  # if set, each run of this many numbers is finally scaled to length one
+    only: Column | None = None  # if set, rows where this is zero skip the matrices
 
 
 def multiply(job: Job, machine: Machine, product: Product) -> Column:
@@ -70,6 +71,9 @@ def _multiply_block(context: Context, product: Product, start: int, stop: int, i
     table = product.table
     blocks = [matrix.load(context, start, stop) for matrix in product.matrices]
     cursors = [block.offsets[:-1].copy() for block in blocks]
+    if product.only is not None:
+        for block, cursor in zip(blocks, cursors, strict=True):
+            np.copyto(cursor, block.offsets[1:], where=product.only.read(start, stop) == 0)
     scales = np.full(stop - start, product.factor, np.float32)
     if product.mean:
         totals = sum(matrix.strengths.read(start, stop) for matrix in product.matrices)

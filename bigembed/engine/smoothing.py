@@ -32,9 +32,11 @@ def smooth(job: Job, machine: Machine, graph: Graph, table: Column, width: int, 
         return job.step("smooth", work)
 
 
-def mix(job: Job, machine: Machine, graph: Graph, table: Column, width: int) -> Column:
+def mix(job: Job, machine: Machine, graph: Graph, table: Column, width: int, only: Column | None = None) -> Column:
     """One smoothing of unit vectors. `table` is used up."""
-    product = Product(graph.both_ways, table, 1 - OWN_SHARE, mean=True, plus=((OWN_SHARE, table),), unit=width)
+    product = Product(
+        graph.both_ways, table, 1 - OWN_SHARE, mean=True, plus=((OWN_SHARE, table),), unit=width, only=only
+    )
     mixed = multiply(job, machine, product)
     job.discard(table)
     return mixed

@@ -85,7 +85,7 @@ def map_rows(
     The function gets float32 copies, which it may change. It must be picklable: use `functools.partial`.
     """
     blocks = _blocks(job, machine, shape[0], shape[1] * np.dtype(dtype).itemsize)
-    tasks = [Task(_map_block, function, inputs, *block, shape[1], dtype, machine.most_threads) for block in blocks]
+    tasks = [Task(_map_block, function, inputs, *block, shape[1], dtype) for block in blocks]
     return Column.join(job.run(name, tasks))
 
 
@@ -93,7 +93,7 @@ def sum_rows(job: Job, machine: Machine, name: str, function: Callable[..., Any]
     """The float64 sum of `function(first, stop, *rows of inputs)` over all runs, always in the same order."""
     blocks = _blocks(job, machine, len(inputs[0]), sum(column.row_bytes for column in inputs))
     job.reserve(min(machine.memory, job.threads * THREAD_BYTES))
-    tasks = [Task(_sum_block, function, inputs, *block, machine.most_threads) for block in blocks]
+    tasks = [Task(_sum_block, function, inputs, *block) for block in blocks]
     return job.step(name, lambda: np.sum(job.run(name, tasks), axis=0))
 
 
@@ -114,19 +114,18 @@ def _map_block(
     stop: int,
     width: int,
     dtype: str,
-    threads: int,
 ) -> Column:
     out = allocate((stop - start, width), dtype)
 
     def fill(run: tuple[int, int]) -> None:
         assign(out[run[0] : run[1]], _apply(function, inputs, start, run))
 
-    context.map(fill, runs(len(out), max(width, _widest(inputs))), min(threads, context.threads))
+    context.map(fill, runs(len(out), max(width, _widest(inputs))))
     return context.write(out, give=True)
 
 
 def _sum_block(
-    context: Context, function: Callable[..., Any], inputs: list[Column], start: int, stop: int, threads: int
+    context: Context, function: Callable[..., Any], inputs: list[Column], start: int, stop: int
 ) -> np.ndarray:
     apply, every = partial(_apply, function, inputs, start), runs(stop - start, _widest(inputs))
 
@@ -134,4 +133,4 @@ def _sum_block(
         return sum(np.asarray(apply(run), np.float64) for run in every[group[0] : group[1]])
 
     groups = spans(len(every), ceil_div(len(every), _SUMS_AT_ONCE))
-    return np.sum(context.map(add_up, groups, min(threads, context.threads)), axis=0)
+    return np.sum(context.map(add_up, groups), axis=0)

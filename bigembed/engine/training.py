@@ -100,7 +100,7 @@ class _Training:
 
     def _train_states(self, number: int, place: int, pairs: list[Drawing | Reading]) -> None:
         job, plan, schedule = self.job, self.plan, self.plan.schedule
-        threads = 1 if self.machine.deterministic else min(job.threads, self.machine.most_threads)
+        threads = 1 if self.machine.deterministic else job.threads
         job.reserve(min(self.machine.memory, plan.state_bytes + threads * THREAD_BYTES))
         seconds = job.checkpoint_seconds / 2
         seconds = seconds if job.executor.local else min(seconds, _REMOTE_SLICE_SECONDS)

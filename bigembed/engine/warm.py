@@ -72,7 +72,7 @@ def extend(job: Job, machine: Machine, graph: Graph, recipe: Recipe, earlier: Ea
                 machine,
                 "blend",
                 blend,
-                [old, mix(job, machine, graph, table, width), shares],
+                [old, mix(job, machine, graph, table, width, shares), shares],
                 old.shape,
                 "float32",
             )
@@ -114,7 +114,7 @@ def _train_on(
     # Under noise-contrastive estimation, similar nodes have a dot product near ln(nodes).
     length = math.sqrt(math.log(graph.nodes + 1)) if recipe.nce else 2.0
     with job.stage("start", sum(matrix.arcs for matrix in graph.both_ways), "arcs"):
-        means = multiply(job, machine, Product(graph.both_ways, old, mean=True))
+        means = multiply(job, machine, Product(graph.both_ways, old, mean=True, only=origins))
         fill = partial(_fill, recipe, length if earlier.smoothed else 0.0)
         start = map_rows(job, machine, "start", fill, [old, means], old.shape, plan.dtype)
     job.discard(means)

@@ -62,7 +62,7 @@ def _descend(job: Job, machine: Machine, matrix: Csr, descent: Descent, target_d
         job.run("noise", [Task(_start, *block, descent.rank, seed_of(descent.seed, side)) for block in blocks])
         for side in ("sources", "targets")
     )
-    threads = 1 if machine.deterministic else machine.most_threads
+    threads = 1 if machine.deterministic else job.threads
     for epochs in spans(descent.epochs, _TASK_ARCS // matrix.arcs if len(blocks) == 1 else 1):
         for shift in range(len(blocks)):
             met = [(own, (own + shift + epochs[0]) % len(blocks)) for own in range(len(blocks))]

@@ -46,7 +46,7 @@ class Dense:
         most = min(machine.room // table.row_bytes, ceil_div(self.nodes, machine.spread))
         job.reserve(min(machine.memory, most * table.row_bytes + job.threads * THREAD_BYTES))
         blocks = spans(ceil_div(self.nodes, STRIPE), most // STRIPE)
-        tasks = [Task(_multiply, self, table, transposed, *block, machine.most_threads) for block in blocks]
+        tasks = [Task(_multiply, self, table, transposed, *block, job.threads) for block in blocks]
         return Column.join(job.run("product", tasks))
 
     def rows(self, context: Context, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -131,7 +131,7 @@ def _reweighted(job: Job, machine: Machine, matrix: Csr, rule: Rule, rows: Colum
         raise machine.needs(longest * 4 // 3, f"a row of {matrix.longest_row:,} entries")
     bounds = job.call("blocks", cut_rows, [matrix], _ROW_BYTES, _ARC_BYTES, budget, machine.spread)
     tasks = [
-        Task(_reweight_block, matrix, rule, rows, columns, *block, held // 4, machine.most_threads)
+        Task(_reweight_block, matrix, rule, rows, columns, *block, held // 4, job.threads)
         for block in itertools.pairwise(bounds)
     ]
     weights, strengths = (Column.join(parts) for parts in zip(*job.run("transform", tasks), strict=True))

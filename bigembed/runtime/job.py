@@ -22,6 +22,7 @@ from bigembed.units import GIB, MIB, format_size
 T = TypeVar("T")
 
 PROCESS_BYTES = 320 * MIB  # Python, its libraries, and the compiler on a first run
+THREAD_BYTES = 6 * MIB  # scratch space of one thread of a task
 MACHINE_STEP = "machine"  # freezes the memory that all later steps plan for
 LEAST_WORKING_BYTES = 32 * MIB
 SUPERSEDED_BYTES = 2 * GIB  # commit early rather than keep more than this for the last checkpoint's sake
@@ -66,7 +67,8 @@ class Job:
 
     @property
     def threads(self) -> int:
-        return self.executor.threads
+        """Each has scratch space, so a tight budget allows fewer than the machine has."""
+        return min(self.executor.threads, max(2, self.memory // 8 // THREAD_BYTES))
 
     def reserve(self, size: int) -> None:
         """Declare what the tasks that follow need on one worker. Results may stay in the rest."""
