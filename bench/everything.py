@@ -206,7 +206,9 @@ class Bench:
             for recipe in (SMALL, LARGE):
                 edges, label = self.planted(recipe), _label(recipe)
                 self.embed(f"command line, planted {label}", edges)
-                self.row(f"Python, warm, planted {label}", [sys.executable, "-c", IN_PYTHON, edges, self.out / "x.zarr"])
+                self.row(
+                    f"Python, warm, planted {label}", [sys.executable, "-c", IN_PYTHON, edges, self.out / "x.zarr"]
+                )
                 self.embed(f"cluster (driver's memory), planted {label}", edges, "--scheduler", address)
 
 

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from bigembed.analysis.reconstruction import reconstruct as reconstruct
     from bigembed.analysis.tuning import tune as tune
     from bigembed.api.embedding import embed as embed
-    from bigembed.api.embedding import plan as plan
     from bigembed.api.encoding import encode as encode
     from bigembed.api.exporting import export as export
     from bigembed.api.importing import import_graph as import_graph
     from bigembed.api.importing import info as info
     from bigembed.api.model import Model as Model
     from bigembed.api.model import open as open
+    from bigembed.api.planning import plan as plan
     from bigembed.api.search import neighbors as neighbors
     from bigembed.api.search import score as score
     from bigembed.api.updating import update as update
@@ -53,7 +53,7 @@ __version__ = VERSION
 # Imported on first use, so that `bigembed --help` need not wait for numba.
 _HOMES = {
     "embed": "api.embedding",
-    "plan": "api.embedding",
+    "plan": "api.planning",
     "export": "api.exporting",
     "import_graph": "api.importing",
     "info": "api.importing",

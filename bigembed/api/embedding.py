@@ -1,7 +1,6 @@
-"""`embed` and `plan`."""
+"""`embed`."""
 
 import dataclasses
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from bigembed.output.writers import check_ids
 from bigembed.runtime.job import Job
 from bigembed.runtime.records import in_memory
 from bigembed.runtime.resources import Resources
-from bigembed.runtime.session import make_executor, open_job
+from bigembed.runtime.session import open_job
 from bigembed.store.graph import Graph
 from bigembed.store.graph_store import describe_graph
 from bigembed.store.model_store import Contents
@@ -71,7 +70,10 @@ class Request:
             check_suffix(path, MODEL_SUFFIXES)
         if side is not None and (path is None or is_store(path)):
             raise OptionError("a model keeps both sides. Give --side to `export`, or write a file such as .parquet.")
-        return cls(GraphInput(edges, reading), path, chosen, shared, resources, side, init)
+        given = GraphInput(edges, reading)
+        if path and given.store and path.exists() and path.samefile(given.store):
+            raise OptionError(f"{path} is the input, and its graph would be lost. Choose another output.")
+        return cls(given, path, chosen, shared, resources, side, init)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -161,55 +163,23 @@ def finish_model(
 def checked_forecast(job: Job, machine: Machine, request: Request, graph: Graph) -> Forecast:
     """Everything that can be refused is refused here, before training."""
     forecast = request.method.forecast(Shape.of(graph), request.options, machine)
-    model_bytes, shape = 4 * graph.nodes * request.options.dim, Shape.of(graph)
-    stored = shape.graph_bytes if request.given.store else job.manifest.stored_bytes
+    stored = Shape.of(graph).graph_bytes if request.given.store else job.manifest.stored_bytes
     check_disk(job.manifest.data, forecast.peak_disk - stored, "this job")
-    if request.out is None:
+    check_output(job, request.out, graph, request.options.dim, request.side)
+    return forecast
+
+
+def check_output(job: Job, out: Path | None, graph: Graph, dim: int, side: str | None = None) -> None:
+    """Refuse an output that has no room for the vectors, or cannot hold their ids."""
+    model_bytes = 4 * graph.nodes * dim
+    if out is None:
         if model_bytes > job.memory:
             raise ResourceError(
                 f"the vectors take {format_size(model_bytes)}, and the budget leaves {format_size(job.memory)}. "
                 "Give an output such as out='model.zarr', or raise memory."
             )
-        return forecast
-    check_disk(
-        request.out.parent,
-        model_bytes * (3 if request.out.suffix in (".tsv", ".txt") else 1),
-        str(request.out),
-    )
-    side = side_number(graph.ids, request.side)
-    low, high = graph.ids.side_ranks(side)
-    check_ids(request.out, graph.ids, side, (graph.ids.read(low + a, low + b) for a, b in spans(high - low, 2**18)))
-    return forecast
-
-
-def plan(edges: Any, out: PathLike | None = None, method: Method | str | None = None, **options: Any) -> dict[str, Any]:
-    """What `embed` would do with the same arguments: partitions, rounds, peak memory and disk, and seconds.
-
-    Nothing is written. Edge files are read once, to count their lines and estimate their nodes.
-    """
-    from bigembed.api.survey import survey
-
-    request = Request.of(edges, out, method, options)
-    with closing(make_executor(request.resources)) as executor:
-        machine = describe_machine(executor, request.resources, request.method.library_bytes)
-    if graph := request.given.graph:
-        shape, importing = Shape.of(graph), Forecast(peak_memory=0, peak_disk=0, seconds=0)
-    else:
-        shape, importing = survey(request.given.edges, machine)
-    shape = request.given.with_features(shape)
-    forecast = request.method.forecast(shape, request.options, machine)
-    forecast = dataclasses.replace(
-        forecast,
-        peak_memory=max(forecast.peak_memory, importing.peak_memory),
-        peak_disk=max(forecast.peak_disk - (shape.graph_bytes if graph else 0), importing.peak_disk),
-        seconds=forecast.seconds + importing.seconds,
-    )
-    check_disk(Path(request.resources.work_dir or (request.out or Path()).parent), forecast.peak_disk, "this job")
-    edge_count = graph.edges if graph else shape.arcs // (1 if shape.directed else 2)
-    sizes = {"nodes": shape.nodes, "edges": edge_count, "estimated": not graph, "memory": executor.memory}
-    return {
-        "method": request.method.name,
-        **sizes,
-        "workers": machine.workers,
-        "threads": machine.threads,
-    } | forecast.as_dict()
+        return
+    check_disk(out.parent, model_bytes * (3 if out.suffix.lower() in (".tsv", ".txt") else 1), str(out))
+    number = side_number(graph.ids, side)
+    low, high = graph.ids.side_ranks(number)
+    check_ids(out, graph.ids, number, (graph.ids.read(low + a, low + b) for a, b in spans(high - low, 2**18)))

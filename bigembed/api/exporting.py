@@ -68,10 +68,10 @@ def export(
 
 
 def model_digest(model: Model) -> str:
-    """Changes whenever the model's vectors do."""
+    """Changes whenever the model's ids or vectors do."""
     if model.path and model.path.is_file():
         return f"{model.path.stat().st_size}:{model.path.stat().st_mtime_ns}"
-    return digest(model.contents.vectors)
+    return digest(model.contents.ids, model.contents.vectors)
 
 
 def _ranks(ids: Ids, nodes: PathLike | Iterable[Id], side: int | None, encoding: str | None) -> np.ndarray:

@@ -60,6 +60,7 @@ class GraphInput:
             source = source[0]
         self.source, self.options = source, options
         self.store: Path | None = None
+        self.memory: int | None = None  # for formats that cannot stream; set before `edges` is first used
         self.graph: Graph | None = source if isinstance(source, Graph) else None
         if isinstance(source, str | os.PathLike) and (description := read_description(Path(source))):
             self.store = Path(source).absolute()
@@ -94,7 +95,7 @@ class GraphInput:
 
     @cached_property
     def edges(self) -> EdgeSource:
-        edges = open_source(self.source, self.options)
+        edges = open_source(self.source, self.options, self.memory)
         if self.features and (edges.sides or edges.shared_id_error):
             raise OptionError(f"{edges.name} seems to be bipartite, and {_ONE_NODE_AN_ID}")
         return edges
@@ -128,6 +129,7 @@ class GraphInput:
         return dataclasses.replace(shape, nodes=nodes, features=self.features.width, feature_bytes=size)
 
     def load(self, job: Job) -> Graph:
+        self.memory = job.memory
         if not (features := self.features):
             return self.graph or self._import(job, self.edges)
         from bigembed.ingest.features import match_features
@@ -145,4 +147,4 @@ class GraphInput:
         needed = estimate_disk(edges.estimated_edges, edges.weighted, edges.directed)
         if not job.header["resumed"]:
             check_disk(job.manifest.data, needed, f"importing {edges.name}")
-        return job.step("import", lambda: import_graph(job, edges))
+        return import_graph(job, edges)

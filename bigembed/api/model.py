@@ -12,9 +12,10 @@ import numpy as np
 
 from bigembed.errors import InputError, OptionError, UnknownIdError
 from bigembed.output.placing import description_of
+from bigembed.runtime.column import Column
 from bigembed.runtime.session import job_folder
 from bigembed.store.arrays import chunk_rows
-from bigembed.store.model_store import Contents, read_model
+from bigembed.store.model_store import Contents, Rows, read_model
 from bigembed.store.selection import Selection, side_number, take_vectors
 
 if TYPE_CHECKING:
@@ -85,12 +86,12 @@ class Model:
     @cached_property
     def vectors(self) -> np.ndarray:
         """All vectors, in memory. For a larger model, use `model[ids]` or `to_dask`."""
-        return _owned(self.contents.vectors.read(0, len(self)))
+        return _owned(self.contents.vectors, 0, len(self))
 
     @cached_property
     def context(self) -> np.ndarray | None:
         """Each node's vector as a target, if the method has one."""
-        return None if self.contents.context is None else _owned(self.contents.context.read(0, len(self)))
+        return None if self.contents.context is None else _owned(self.contents.context, 0, len(self))
 
     def ranks(self, ids: Iterable[Id], side: str | int | None = None) -> np.ndarray:
         """The row of each id. On a bipartite graph, an id that both sides have needs `side`."""
@@ -163,11 +164,13 @@ class _Opaque:
 
 
 def _read_block(source: _Opaque, block_info: Any = None) -> np.ndarray:
-    return _owned(source.rows.read(*block_info[None]["array-location"][0]))
+    return _owned(source.rows, *block_info[None]["array-location"][0])
 
 
-def _owned(rows: np.ndarray) -> np.ndarray:
-    return rows if rows.flags.writeable else rows.copy()
+def _owned(rows: Rows, start: int, stop: int) -> np.ndarray:
+    """Rows that the caller may change without changing the model."""
+    shared = rows.shared(start, stop) if isinstance(rows, Column) else None
+    return rows.read(start, stop) if shared is None else shared.copy()
 
 
 def public(description: dict[str, Any]) -> dict[str, Any]:

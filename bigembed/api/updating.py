@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from bigembed.api.embedding import finish_model
+from bigembed.api.embedding import check_output, finish_model
 from bigembed.api.exporting import model_digest
 from bigembed.api.input_options import InputOptions
 from bigembed.api.inputs import GraphInput
@@ -18,9 +18,11 @@ from bigembed.ingest.merge import merge
 from bigembed.methods.base import METHODS, Method, ModelOptions
 from bigembed.output.placing import check_suffix
 from bigembed.output.publish import MODEL_SUFFIXES
+from bigembed.readers.source import EdgeSource
 from bigembed.runtime.resources import Resources
 from bigembed.runtime.session import open_job
 from bigembed.settings import flag
+from bigembed.store.graph import Graph
 
 _EFFORT = ("samples_per_node", "learning_rate", "seed")
 
@@ -66,16 +68,19 @@ def update(
 
     with open_job(path, identity, resources) as job:
         machine, old = frozen_machine(job, resources), before.load(job)
+        given.memory = job.memory
         if (old.nodes, old.edges) != (len(model), model.description["edges"]):
             raise InputError(
                 f"the graph has {old.nodes:,} nodes and {old.edges:,} edges, and the model was trained on "
                 f"{len(model):,} and {model.description['edges']:,}. For a graph that has changed, use embed --init."
             )
-        if edges is not None and given.edges.weighted and not old.weighted:
-            raise OptionError(f"{given.edges.name} has weights, and the model's graph has none. Add --weight none.")
+        if edges is not None:
+            _check_alike(old, given.edges)
         merged = merge(
             job, old, None if edges is None else given.edges, [given.features.nodes()] if given.features else []
         )
+        if not job.header["resumed"]:
+            check_output(job, path, merged.graph, model.dim)
         if method.uses_features:
             from bigembed.api.encoding import embed_with_encoder
 
@@ -87,6 +92,17 @@ def update(
         facts |= {"identity": identity, "added": {"nodes": new.nodes - old.nodes, "edges": new.edges - old.edges}}
         updated = finish_model(job, machine, path, new, embedding, facts)
     return updated.ran(run_report(path, job))
+
+
+def _check_alike(old: Graph, edges: EdgeSource) -> None:
+    if edges.weighted and not old.weighted:
+        raise OptionError(f"{edges.name} has weights, and the model's graph has none. Add --weight none.")
+    if edges.directed and not old.directed:
+        raise OptionError(f"{edges.name} is directed, and the model's graph is not. Give undirected edges.")
+    if (sides := old.ids.sides) and list(edges.sides or ()) == sides[::-1] != sides:
+        raise OptionError(
+            f"{edges.name} has the model's two sides the other way round. Add --source {sides[0]} --target {sides[1]}."
+        )
 
 
 def _as_before(model: Model, reading: InputOptions) -> InputOptions:

@@ -1,10 +1,8 @@
 """A recipe from end to end: start, train, smooth."""
 
-import dataclasses
-
 from bigembed.engine.plan import Machine, plan_training
-from bigembed.engine.recipe import Recipe, Shape, padded
-from bigembed.engine.smoothing import smooth
+from bigembed.engine.recipe import Recipe, Shape
+from bigembed.engine.smoothing import smoothed
 from bigembed.engine.start import spectral_start
 from bigembed.engine.training import Trained, train
 from bigembed.runtime.job import Job
@@ -14,8 +12,4 @@ from bigembed.store.graph import Graph
 def descend(job: Job, machine: Machine, graph: Graph, recipe: Recipe) -> Trained:
     plan = plan_training(Shape.of(graph), recipe, machine)
     start = spectral_start(job, machine, graph, recipe, plan.dtype) if recipe.products else None
-    trained = train(job, graph, recipe, plan, machine, start)
-    if not recipe.smooth:
-        return trained
-    table = smooth(job, machine, graph, trained.table, padded(recipe.dim), recipe.smooth)
-    return dataclasses.replace(trained, table=table)
+    return smoothed(job, machine, graph, recipe, train(job, graph, recipe, plan, machine, start))

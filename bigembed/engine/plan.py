@@ -152,6 +152,10 @@ def plan_training(shape: Shape, recipe: Recipe, machine: Machine) -> Plan:
     )
 
     products = recipe.products + recipe.smooth
+    # A product has half of the room for its rows. Smoothing would find that out only after the training.
+    longest = table_row + (32 + shape.longest_row * (8 if shape.weighted else 4)) * (1 + shape.directed)
+    if products and longest > machine.room // 2:
+        raise machine.needs(2 * longest, f"a node with {shape.longest_row:,} neighbours")
     arcs = shape.arcs * (1 + shape.directed)
     computing = training + recipe.pairs / _STEPS_PER_SECOND
     computing += products * (arcs + 8 * shape.nodes) * recipe.width / _PRODUCT_ITEMS_PER_SECOND

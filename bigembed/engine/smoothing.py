@@ -1,18 +1,27 @@
 """Closing smoothing: centre the rows, then mix each unit vector with the mean of its neighbours'."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bigembed.engine.plan import Machine
 from bigembed.engine.product import Product, multiply
+from bigembed.engine.recipe import Recipe, padded
 from bigembed.engine.tables import map_rows, sum_rows
+from bigembed.engine.training import Trained
 from bigembed.kernels.rows import rescale
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.store.graph import Graph
 
 OWN_SHARE = 0.3
+
+
+def smoothed(job: Job, machine: Machine, graph: Graph, recipe: Recipe, trained: Trained) -> Trained:
+    if not recipe.smooth:
+        return trained
+    return replace(trained, table=smooth(job, machine, graph, trained.table, padded(recipe.dim), recipe.smooth))
 
 
 def smooth(job: Job, machine: Machine, graph: Graph, table: Column, width: int, times: int) -> Column:

@@ -156,8 +156,11 @@ def train_state(
                         f"training diverged (the loss is {loss:.3g}). "
                         f"Lower --learning-rate from {recipe.learning_rate:.3g}."
                     )
-                counts[number * len(counts) // chunks] += len(pairs)
-                losses[number * len(counts) // chunks] += len(pairs) * loss
+                # One chunk stands for each point, so that the curve does not show where slices were cut.
+                point, rest = divmod(number * len(counts), chunks)
+                if rest < len(counts):
+                    counts[point] += len(pairs)
+                    losses[point] += len(pairs) * loss
                 trained += len(pairs)
                 context.advance(len(pairs), loss)
             if time.monotonic() > deadline or (stopping and stopping()):

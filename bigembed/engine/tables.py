@@ -133,4 +133,8 @@ def _sum_block(
         return sum(np.asarray(apply(run), np.float64) for run in every[group[0] : group[1]])
 
     groups = spans(len(every), ceil_div(len(every), _SUMS_AT_ONCE))
-    return np.sum(context.map(add_up, groups), axis=0)
+    # A sum may be large, such as a wide table's Gram matrix, so only one for each thread is held.
+    total: Any = 0.0
+    for first, last in spans(len(groups), context.threads):
+        total = sum(context.map(add_up, groups[first:last]), total)
+    return total

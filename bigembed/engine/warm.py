@@ -10,7 +10,7 @@ import numpy as np
 from bigembed.engine.plan import THREAD_BYTES, Machine, plan_training
 from bigembed.engine.product import Product, multiply
 from bigembed.engine.recipe import Recipe, Shape, padded
-from bigembed.engine.smoothing import mix, smooth
+from bigembed.engine.smoothing import mix, smoothed
 from bigembed.engine.tables import map_rows, noise, sum_rows
 from bigembed.engine.training import Trained, train
 from bigembed.kernels.deal import to_ranks
@@ -44,10 +44,7 @@ def retrain(job: Job, machine: Machine, graph: Graph, recipe: Recipe, earlier: E
 
     def work() -> Trained:
         trained = _train_on(job, machine, graph, recipe, earlier, _carry(job, machine, recipe, earlier), None)
-        if not recipe.smooth:
-            return trained
-        table = smooth(job, machine, graph, trained.table, padded(recipe.dim), recipe.smooth)
-        return dataclasses.replace(trained, table=table)
+        return smoothed(job, machine, graph, recipe, trained)
 
     return job.step("retrain", work)
 

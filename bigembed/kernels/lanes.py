@@ -80,7 +80,9 @@ def load(typing: Any, rows: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         check_range(context, builder, rows, args[0], args[1], LANES)
         if rows.dtype == types.uint16:
-            return builder.fpext(builder.load(address(context, builder, rows, args[0], args[1], _HALVES), align=2), _FLOATS)
+            return builder.fpext(
+                builder.load(address(context, builder, rows, args[0], args[1], _HALVES), align=2), _FLOATS
+            )
         return builder.load(address(context, builder, rows, args[0], args[1], _FLOATS), align=4)
 
     return _lanes(rows, types.intp), generate

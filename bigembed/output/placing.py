@@ -17,11 +17,13 @@ from bigembed.runtime.session import check_same, clear_finished_job, job_folder
 from bigembed.store.arrays import read_description, sync_tree
 from bigembed.version import FORMAT_VERSION
 
-PARQUET_KEY = b"bigembed"
+_PARQUET_KEY = b"bigembed"
 _MARK_BYTES = 2**16
 
 
 def check_suffix(out: Path, suffixes: Sequence[str]) -> None:
+    if len(out.parts) > 1 and out.parts[0].endswith(":") and not out.drive:  # all that Path leaves of a URL
+        raise OptionError(f"bigembed cannot write to {out.parts[0]}// addresses. Write to a folder, then copy it.")
     if out.suffix.lower() not in suffixes:
         raise OptionError(f"cannot tell the format of {out} from its name. End it in {', '.join(suffixes)}.")
 
@@ -55,7 +57,7 @@ def description_of(path: Path) -> dict[str, Any] | None:
         import pyarrow.parquet as pq
 
         try:
-            description = json.loads((pq.read_metadata(path).metadata or {})[PARQUET_KEY])
+            description = json.loads((pq.read_metadata(path).metadata or {})[_PARQUET_KEY])
         except (pa.ArrowInvalid, KeyError):
             return None
     elif (receipt := _receipt(path)) and path.is_file() and receipt["marks"].get(path.name) == _mark(path):
@@ -106,6 +108,15 @@ def is_finished(out: Path, identity: dict[str, Any], overwrite: bool) -> bool:
 
 def stamped(description: dict[str, Any]) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, **description}
+
+
+def parquet_writer(path: Path, schema: Any, description: dict[str, Any], **options: Any) -> Any:
+    """`description` stays out of the schema, which pyarrow would copy into every file that is made from this one."""
+    import pyarrow.parquet as pq
+
+    writer = pq.ParquetWriter(path, schema, **options)
+    writer.add_key_value_metadata({_PARQUET_KEY: json.dumps(stamped(description))})
+    return writer
 
 
 @contextmanager

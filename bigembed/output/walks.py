@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 from bigembed.engine.corpus import Walks
 from bigembed.errors import OptionError
 from bigembed.kernels.deal import to_ranks
-from bigembed.output.placing import PARQUET_KEY, stamped
+from bigembed.output.placing import parquet_writer
 from bigembed.output.writers import lines
 from bigembed.readers.batches import take
 from bigembed.runtime.job import Job
@@ -55,10 +54,8 @@ def write_walks(job: Job, path: Path, ids: Ids, parts: list[Walks], description:
         with path.open("wb") as file:
             file.writelines(_rendered(job, ids, parts, _as_text))
         return
-    import pyarrow.parquet as pq
-
     fields = [("walk", pa.list_(pa.string())), *([("first_side", pa.string())] if ids.sides else [])]
-    schema = pa.schema(fields, {PARQUET_KEY: json.dumps(stamped(description))})
+    schema = pa.schema(fields)
 
     def as_batch(walks: pa.Array, first_ranks: np.ndarray) -> pa.RecordBatch:
         columns = [walks.cast(schema.types[0])]
@@ -67,7 +64,7 @@ def write_walks(job: Job, path: Path, ids: Ids, parts: list[Walks], description:
         return pa.RecordBatch.from_arrays(columns, schema=schema)
 
     options = {"use_dictionary": ["first_side"], "write_statistics": False, "compression": "none"}
-    with pq.ParquetWriter(path, schema, write_batch_size=2**14, **options) as writer:
+    with parquet_writer(path, schema, description, write_batch_size=2**14, **options) as writer:
         for batch in _rendered(job, ids, parts, as_batch):
             writer.write_batch(batch)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bigembed.errors import OptionError
-from bigembed.output.placing import PARQUET_KEY, ids_path, stamped
+from bigembed.output.placing import ids_path, parquet_writer
 from bigembed.runtime.job import Job
 from bigembed.store.ids import Ids
 from bigembed.store.selection import Block, Selection
@@ -76,15 +75,14 @@ def _flat(vectors: np.ndarray) -> pa.Array:
 
 def _write_parquet(path: Path, blocks: Iterator[Block], selection: Selection, description: dict[str, Any]) -> None:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     vector = pa.list_(pa.float32(), selection.dim)
     names = ["id", "side"] if selection.ids.sides else ["id"]
     fields = [*((name, pa.string()) for name in names), ("vector", vector)]
-    schema = pa.schema(fields, {PARQUET_KEY: json.dumps(stamped(description))})
+    schema = pa.schema(fields)
     # Floats gain nothing from dictionaries, compression or statistics, and lose much time to them.
     options = {"use_dictionary": ["side"], "compression": "none", "write_statistics": names}
-    with pq.ParquetWriter(path, schema, write_batch_size=2**14, **options) as writer:
+    with parquet_writer(path, schema, description, write_batch_size=2**14, **options) as writer:
         for block in blocks:
             labels = [column.cast(pa.string()) for column in (block.ids, block.sides) if column is not None]
             vectors = pa.Array.from_buffers(vector, len(block.ids), [None], children=[_flat(block.vectors)])

@@ -58,9 +58,6 @@ class Column:
             if first < last
         ]
 
-    def pieces_of(self, start: int, stop: int) -> list[Blob]:
-        return [piece for piece, _, _ in self._overlaps(start, stop)]
-
     def shared(self, start: int, stop: int) -> np.ndarray | None:
         """The rows without a copy, if they lie together in memory."""
         parts = self._overlaps(start, stop)

@@ -63,8 +63,8 @@ class LocalExecutor:
         def finished(key: str, outcome: Outcome, *_: Any) -> None:
             done(numbers[key], outcome)
 
-        # Dask takes independent tasks in the order of their keys, as text.
-        numbers = {f"{name}-{number:09}": number for number in tasks}
+        # Dask takes independent tasks from the highest key down, as text.
+        numbers = {f"{name}-{10**9 - 1 - number}": number for number in tasks}
         graph = {
             key: (partial(execute, tasks[number], dataclasses.replace(context, stopping=stopping), bool(at_once)),)
             for key, number in numbers.items()

@@ -46,12 +46,10 @@ class Job:
         executor: Executor,
         header: dict[str, Any],
         checkpoint_seconds: float,
-        deterministic: bool,
         show_progress: bool,
     ) -> None:
         self.manifest, self.executor, self.header = manifest, executor, header
-        self.deterministic, self.show_progress = deterministic, show_progress
-        self.checkpoint_seconds = checkpoint_seconds
+        self.checkpoint_seconds, self.show_progress = checkpoint_seconds, show_progress
         self.memory = working_memory(executor)
         self.stop = threading.Event()
         self.seconds: dict[str, float] = header.setdefault("seconds", {})  # by stage, over all attempts

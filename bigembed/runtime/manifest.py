@@ -87,9 +87,12 @@ class Manifest:
 
     def allow(self, size: int) -> None:
         """Set the memory for held blobs, and move out the oldest that no longer fit."""
-        self._allowance = size
+        self._allowance, held = size, sum(self._held.values())
         for name in list(self._held):
-            if sum(self._held.values()) > size and self._held.pop(name) and name in self._files:
+            if held <= size:
+                break
+            held -= self._held.pop(name)
+            if name in self._files:
                 blob = self._files[name][0]
                 self._save(blob)
                 blob.data = None

@@ -98,6 +98,8 @@ def open_job(out: Path | None, identity: dict[str, Any], resources: Resources) -
             # Bad input or options fail the same way again, so their work is only in the way of the next try.
             hopeless = isinstance(error, InputError | OptionError) and not job.header["resumed"]
             hopeless |= isinstance(error, DivergedError)
+            # Their remedy is --overwrite, which would resume this job once more.
+            hopeless |= isinstance(error, InputError | StoreError) and resources.overwrite and job.header["resumed"]
             if isinstance(error, BudgetError):  # so that the next try plans afresh, with more memory
                 job.manifest.forget_from(MACHINE_STEP)
             if temporary or hopeless or (isinstance(error, BigembedError) and not job.manifest.steps):
@@ -122,18 +124,20 @@ def clear_finished_job(out: Path) -> None:
 
 
 def _load(out: Path, folder: Path, identity: dict[str, Any], resources: Resources, executor: Executor) -> Job:
+    working_memory(executor)
+    overwriting = {"memory": resources.memory} if resources.overwrite else None
     try:
         saved = read_manifest(folder) or {}
     except StoreError:
         if not resources.overwrite:
             raise
         saved = {}
-    if saved and resources.overwrite:
+    # "Run the same command to go on" must hold for a command with --overwrite too.
+    if saved and overwriting and not (saved.get("overwriting") == overwriting and _can_resume(folder, saved, identity)):
         _clear(folder, folder / saved["data"])
         saved = {}
     if saved:
         check_same(out, saved["identity"], identity)
-    working_memory(executor)
     elsewhere = resources.work_dir and Path(resources.work_dir).absolute()
     if not saved:
         data = str(elsewhere / f"{out.name}.{uuid.uuid4().hex[:8]}.work") if elsewhere else "data"
@@ -142,13 +146,22 @@ def _load(out: Path, folder: Path, identity: dict[str, Any], resources: Resource
     else:
         data = saved["data"]
     (folder / data).mkdir(parents=True, exist_ok=True)
-    header = {"identity": identity, "data": data, "resumed": bool(saved.get("steps"))}
+    header = {"identity": identity, "data": data, "resumed": bool(saved.get("steps")), "overwriting": overwriting}
     header |= {name: saved[name] for name in ("seconds", "progress") if name in saved}
     manifest = Manifest(folder, folder / data, saved)
-    job = Job(manifest, executor, header, resources.checkpoint_every, resources.deterministic, not resources.quiet)
+    job = Job(manifest, executor, header, resources.checkpoint_every, not resources.quiet)
     if not saved:
         job.commit()
     return job
+
+
+def _can_resume(folder: Path, saved: dict[str, Any], identity: dict[str, Any]) -> bool:
+    try:
+        check_same(folder, saved["identity"], identity)
+        Manifest(folder, folder / saved["data"], saved)
+    except (OptionError, StoreError):
+        return False
+    return True
 
 
 def _made(folder: str | None) -> str | None:
@@ -174,7 +187,7 @@ def _locked(folder: Path) -> Iterator[None]:
         raise StoreError(f"{folder} is in the way, and bigembed did not make it. Move it, or choose another output.")
     folder.mkdir(parents=True, exist_ok=True)
     marker.touch()
-    lock = filelock.FileLock(folder / "running", blocking=False)
+    lock = filelock.FileLock(folder / "running", timeout=0)
     try:
         lock.acquire()
     except filelock.Timeout:

@@ -37,6 +37,27 @@ def test_ids_are_in_order_and_look_up_their_rows(model):
         model["03"]
 
 
+def test_changing_the_vectors_leaves_the_model():
+    model = bigembed.embed([(0, 1)], **QUICK)
+    before = model[0]
+    model.vectors[:] = 0
+    assert np.array_equal(model[0], before)
+
+
+def test_an_export_notices_other_ids_for_the_same_vectors(tmp_path):
+    first, second = (bigembed.embed([edge], deterministic=True, **QUICK) for edge in (("a", "b"), ("x", "y")))
+    assert np.array_equal(first.vectors, second.vectors)
+    first.export(tmp_path / "out.tsv", quiet=True)
+    with pytest.raises(OptionError, match="model changed"):
+        second.export(tmp_path / "out.tsv", quiet=True)
+
+
+def test_a_url_does_not_become_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(OptionError, match="s3://"):
+        bigembed.embed([(0, 1)], "s3://bucket/model.zarr", **QUICK)
+
+
 def test_plain_zarr_and_dask_open_a_model(model):
     group = zarr.open_group(model.path, mode="r")
     assert [str(name) for name in group["ids"][:]] == model.ids.tolist()
@@ -84,6 +105,13 @@ def test_an_id_that_a_format_cannot_hold_is_refused_by_name(tmp_path, name, suff
     assert repr(name) in str(caught.value) and not list(tmp_path.iterdir())
 
 
+def test_a_file_made_from_our_parquet_is_not_ours(tmp_path):
+    bigembed.embed([(0, 1), (1, 2)], tmp_path / "ours.parquet", **QUICK)
+    pq.write_table(pq.read_table(tmp_path / "ours.parquet").take([2, 0]), tmp_path / "theirs.parquet")
+    with pytest.raises(StoreError, match="did not write it"):
+        bigembed.embed([(0, 1)], tmp_path / "theirs.parquet", overwrite=True, **QUICK)
+
+
 def test_the_sides_of_a_bipartite_graph_stay_apart(tmp_path):
     model = bigembed.embed([(1, 1), (2, 1), (2, 3)], bipartite=True, **QUICK)
     model.export(tmp_path / "all.parquet", quiet=True)
@@ -115,6 +143,14 @@ def test_a_finished_job_is_recognised_and_a_changed_one_named(tmp_path, name):
         bigembed.embed([(0, 2)], tmp_path / name, **QUICK)
     assert np.array_equal(bigembed.open(tmp_path / name).vectors, first)
     assert bigembed.embed([(0, 2)], tmp_path / name, **QUICK, overwrite=True).ids.tolist() == ["0", "2"]
+
+
+def test_a_model_never_replaces_its_own_graph(tmp_path):
+    store = tmp_path / "graph.zarr"
+    bigembed.import_graph([(0, 1)], store, quiet=True)
+    with pytest.raises(OptionError, match="is the input"):
+        bigembed.embed(store, store, overwrite=True, **QUICK)
+    assert bigembed.info(store)["kind"] == "graph"
 
 
 def test_damaged_and_newer_stores_are_refused(model, tmp_path):

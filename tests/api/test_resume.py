@@ -86,6 +86,15 @@ def test_dying_while_the_output_is_put_in_place_loses_nothing(tmp_path, edges, m
         assert not out.with_name(name + ".work").exists()
 
 
+def test_where_training_is_cut_changes_no_byte(tmp_path, edges, monkeypatch):
+    """With more chunks than the loss curve has points, as in any large job."""
+    monkeypatch.setattr("bigembed.system.sync", lambda path: None)
+    monkeypatch.setattr("bigembed.engine.state._LEAST_CHUNKS", 300)
+    bigembed.embed(edges, tmp_path / "whole.parquet", **EXACT)
+    bigembed.embed(edges, tmp_path / "cut.parquet", **EXACT, checkpoint_every=0)
+    assert contents(tmp_path / "cut.parquet") == contents(tmp_path / "whole.parquet")
+
+
 def test_a_full_disk_is_explained_and_the_job_goes_on(tmp_path, edges, monkeypatch):
     expected, save, calls = bigembed.embed(edges, **EXACT).vectors, Blob.save, itertools.count()
 
@@ -109,6 +118,14 @@ def test_a_job_that_was_refused_its_memory_goes_on_with_more(tmp_path, edges, mo
         shrink_memory(patched, 2000)
         bigembed.embed(edges, tmp_path / "out.zarr", **EXACT, partitions=1)
     assert bigembed.embed(edges, tmp_path / "out.zarr", **EXACT, partitions=1).run["resumed"]
+
+
+def test_a_hub_too_large_to_smooth_is_refused_before_training(monkeypatch):
+    shrink_memory(monkeypatch, 8000)
+    star = [(0, leaf) for leaf in range(1, 1000)]
+    monkeypatch.setattr("bigembed.engine.descent.train", lambda *args: 1 / 0)
+    with pytest.raises(ResourceError, match="999 neighbours"):
+        bigembed.embed(star + [edge[::-1] for edge in star], **EXACT, directed=True, start="random")
 
 
 def test_a_resumed_job_notices_other_standard_input(tmp_path, monkeypatch):

@@ -1,3 +1,4 @@
+import networkx
 import numpy as np
 import pytest
 
@@ -54,6 +55,28 @@ def test_the_merged_graph_is_the_graph_of_all_edges(options):
     whole = bigembed.embed(first + later, **QUICK, **options).contents.graph
     assert new.ids.read() == whole.ids.read() and new.edges == whole.edges
     assert edge_weights(new) == edge_weights(whole)
+
+
+def test_directed_edges_cannot_join_an_undirected_graph():
+    with pytest.raises(OptionError, match="is directed"):
+        bigembed.update(bigembed.embed([(0, 1)], **QUICK), networkx.DiGraph([(2, 1), (0, 3)]), quiet=True)
+
+
+def test_sides_the_other_way_round_are_refused(tmp_path):
+    (tmp_path / "old.csv").write_text("user,item\n1,7\n2,7\n2,8\n")
+    (tmp_path / "new.csv").write_text("item,user\n7,3\n")
+    old = bigembed.embed(tmp_path / "old.csv", bipartite=True, **QUICK)
+    with pytest.raises(OptionError, match="--source user --target item"):
+        bigembed.update(old, tmp_path / "new.csv", quiet=True)
+    new = bigembed.update(old, tmp_path / "new.csv", source="user", target="item", quiet=True)
+    assert new.ids.tolist() == ["1", "2", "3", "7", "8"]
+
+
+def test_an_update_refuses_its_output_before_it_trains(tmp_path, monkeypatch):
+    old = bigembed.embed([("a", "b")], **QUICK)
+    monkeypatch.setattr("bigembed.engine.warm.train", lambda *args: 1 / 0)
+    with pytest.raises(OptionError, match="red fox"):
+        bigembed.update(old, [("a", "red fox")], tmp_path / "new.txt", quiet=True)
 
 
 def test_a_wholly_new_community_is_learned():

@@ -21,9 +21,7 @@ def test_any_range_of_a_column_reads_back(tmp_path):
     random = np.random.default_rng(0)
     rows = random.integers(0, 2**31, (150_000, 5)).astype(np.int32)
     cuts = [0, 1, 70_000, 70_000 + BLOCK // 4, len(rows)]
-    column = Column(
-        "int32", rows.shape, [saved(tmp_path / str(a), rows[a:b]) for a, b in itertools.pairwise(cuts)]
-    )
+    column = Column("int32", rows.shape, [saved(tmp_path / str(a), rows[a:b]) for a, b in itertools.pairwise(cuts)])
     for start, stop in [(0, len(rows)), (5, 5), *np.sort(random.integers(0, len(rows), (60, 2))).tolist()]:
         assert np.array_equal(column.read(start, stop), rows[start:stop])
 

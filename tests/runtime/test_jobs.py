@@ -48,6 +48,24 @@ def test_results_stay_in_memory_until_it_is_needed(job):
     assert column.pieces[0].data is None and column.read().tolist() == list(range(1000))
 
 
+@pytest.mark.parametrize("change", [None, "seed", "missing", "altered"])
+def test_a_command_with_overwrite_resumes_only_itself(tmp_path, change):
+    out, overwriting = tmp_path / "out", Resources(memory="1GiB", quiet=True, overwrite=True)
+    folder = begin(out)
+    with pytest.raises(RuntimeError), open_job(out, {"seed": 1}, overwriting) as job:
+        assert len(job.call("first", write_range, 3)) == 3
+        job.call("second", fail)
+    (blob,) = (folder / "data").iterdir()
+    if change == "missing":
+        blob.unlink()
+    if change == "altered":
+        blob.write_bytes(bytes(24))
+        with pytest.raises(StoreError, match="altered"), open_job(out, {"seed": 1}, overwriting) as job:
+            job.call("first", fail).read()
+    with open_job(out, {"seed": 1 + (change == "seed")}, overwriting) as job:
+        assert len(job.call("first", write_range, 5)) == (5 if change else 3)
+
+
 def test_other_settings_are_named(tmp_path):
     begin(tmp_path / "out")
     with (
