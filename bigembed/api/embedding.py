@@ -65,7 +65,7 @@ class Request:
         if reading.features is not None and not chosen.uses_features:
             able = ", ".join(name for name, other in METHODS.items() if other.uses_features)
             raise OptionError(f"--method {chosen.name} cannot use --features. Leave them out, or choose one of {able}.")
-        path = None if out is None else Path(out)
+        path = None if out is None else Path(out).expanduser()
         if path:
             check_suffix(path, MODEL_SUFFIXES)
         if side is not None and (path is None or is_store(path)):

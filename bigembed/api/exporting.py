@@ -37,7 +37,7 @@ def export(
     `nodes` is a file of ids, or the ids themselves; `side` picks one side of a bipartite graph; `context` writes
     the second table. A `.zarr` output is a copy of the whole model. `options` are the resource options.
     """
-    model, out, resources = open_model(model), Path(out), Resources.take(options)
+    model, out, resources = open_model(model), Path(out).expanduser(), Resources.take(options)
     refuse_rest(options)
     check_suffix(out, MODEL_SUFFIXES)
     contents = model.contents

@@ -21,7 +21,7 @@ def import_graph(edges: Any, out: PathLike, **options: Any) -> dict[str, Any]:
 
     Takes the input and resource options of `embed`, and gives what `info` would, with the time taken.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     reading, resources = InputOptions.take(options), Resources.take(options)
     refuse_rest(options)
     check_suffix(out, [".zarr"])
@@ -39,7 +39,7 @@ def import_graph(edges: Any, out: PathLike, **options: Any) -> dict[str, Any]:
 
 def info(path: PathLike) -> dict[str, Any]:
     """Describe a graph store, a model, an exported file, or the unfinished job that will make one."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if (description := description_of(path)) is not None:
         if path.is_dir():  # opening it finds missing and truncated chunks
             (read_graph if description["kind"] == "graph" else read_model)(path, description)

@@ -190,12 +190,13 @@ def open_model(path: Model | str | os.PathLike[str]) -> Model:
     """Reopen a model, or a file of vectors that bigembed wrote."""
     if isinstance(path, Model):
         return path
-    description = description_of(Path(path))
+    path = Path(path).expanduser()
+    description = description_of(path)
     if description is None:
-        raise not_ours(Path(path))
+        raise not_ours(path)
     if description["kind"] != "model":
         raise InputError(f"{path} holds a {description['kind']}, not vectors. Run `bigembed embed` first.")
-    return Model(description, Path(path).absolute())
+    return Model(description, path.absolute())
 
 
 open = open_model

@@ -42,7 +42,7 @@ def update(
     >>> bigembed.update(model, [("c", "d")], quiet=True).ids.tolist()
     ['a', 'b', 'c', 'd']
     """
-    model, path = open_model(model), None if out is None else Path(out)
+    model, path = open_model(model), None if out is None else Path(out).expanduser()
     effort = {name: options.pop(name) for name in list(options) if name in _EFFORT}
     reading, resources = _as_before(model, InputOptions.take(options)), Resources.take(options)
     refuse_rest(options)
