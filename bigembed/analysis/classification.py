@@ -28,9 +28,9 @@ _FIT_BYTES = 32  # that liblinear takes for each number it is given
 def classify(model: Model | PathLike, labels: Any, **options: Any) -> dict[str, Any]:
     """Micro-F1 and Macro-F1 of one-vs-rest logistic regression, as fractions.
 
-    `labels` is a file of ids and labels, a mapping from an id to one label or several, or pairs of the two.
+    `labels` is a file of ids and labels, a data frame, a mapping from an id to one label or several, or pairs.
     As in DeepWalk's protocol, each test node is given as many labels as it has. `options` are `train`,
-    `repeats`, `protocol`, `sample`, `seed`, `side`, `encoding`, `memory` and `workers`.
+    `repeats`, `protocol`, `sample`, `seed`, `side`, `label_column`, `encoding`, `memory` and `workers`.
 
     >>> import bigembed, networkx
     >>> model = bigembed.embed(networkx.barbell_graph(20, 0), dim=8, quiet=True)

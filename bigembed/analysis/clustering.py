@@ -1,10 +1,12 @@
 """`evaluate cluster`: k-means on the vectors, held against labels and against the graph."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import normalized_mutual_info_score
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +33,7 @@ def cluster(model: Model | PathLike, labels: Any = None, **options: Any) -> dict
     """The `nmi` of k-means clusters with `labels`, and their `modularity` in the model's graph.
 
     Each is None without what it needs. NMI is over the nodes with exactly one label. `options` are `clusters`,
-    `graph`, `sample`, `seed`, `side`, `encoding`, `memory` and `workers`.
+    `train`, `graph`, `sample`, `seed`, `side`, `label_column`, `encoding`, `memory` and `workers`.
 
     >>> import bigembed, networkx
     >>> model = bigembed.embed(networkx.barbell_graph(20, 0), dim=8, quiet=True)
@@ -52,7 +54,7 @@ def cluster(model: Model | PathLike, labels: Any = None, **options: Any) -> dict
         most = sample_size(chosen.sample, model.dim, context.memory)
         if labels is None:
             ranks, truth = sample_nodes(ids, chosen.side, most, chosen.seed), None
-            counts = {"nodes": len(ranks), "sampled": len(ranks) < len(ids)}
+            counts = {"nodes": len(ranks), "sampled": len(ranks) < side_size(ids, chosen.side)}
         else:
             known = read_labels(ids, labels, chosen, most, context.memory)
             check_label_count(known)
@@ -60,19 +62,28 @@ def cluster(model: Model | PathLike, labels: Any = None, **options: Any) -> dict
             ranks, truth = known.ranks[single], known.truth[single].indices
             if len(np.unique(truth)) < 2:
                 raise InputError("NMI needs nodes with exactly one label, of two kinds. Try `evaluate classify`.")
-            counts = known.counts | {"nodes": len(ranks), "multi_label_nodes": int((~single).sum())}
+            counts = known.counts | {"nodes": len(ranks), "labels": len(np.unique(truth)), "labels_per_node": 1.0}
+            counts["multi_label_nodes"] = int((~single).sum())
         clusters, mean = chosen.clusters or len(np.unique(truth)), mean_vector(context, vectors)  # type: ignore[arg-type]
-        means = fit_means(context, centred_units(vectors, ranks, mean), clusters, chosen.seed)
+        seen = np.sort(np.random.default_rng(chosen.seed).permutation(len(ranks))[: int(chosen.train * len(ranks))])
+        if len(seen) < clusters <= len(ranks):
+            raise OptionError(f"--train {chosen.train:g} leaves too few nodes for {clusters:,} clusters. Raise it.")
+        means = fit_means(context, centred_units(vectors, ranks[seen], mean), clusters, chosen.seed)
 
         def assign(nodes: np.ndarray) -> np.ndarray:
             parts = spans(len(nodes), most)
             return np.concatenate([means.predict(centred_units(vectors, nodes[a:b], mean)) for a, b in parts])
 
-        nmi = None if truth is None else float(normalized_mutual_info_score(truth, means.labels_))
+        nmi = None if truth is None else float(normalized_mutual_info_score(truth, assign(ranks)))
         arcs = min(_MOST_ARCS, context.memory // _ARC_BYTES)
         modularity = None if graph is None else _modularity(graph, assign, arcs, chosen.seed)
+    filled = len(np.unique(means.labels_))  # fewer than asked for, where vectors coincide
     exact = None if graph is None else graph.outgoing.arcs <= arcs
-    return {"nmi": nmi, "modularity": modularity, "modularity_exact": exact, "clusters": clusters} | counts
+    return {"nmi": nmi, "modularity": modularity, "modularity_exact": exact, "clusters": filled} | counts
+
+
+def side_size(ids: Ids, side: str | None) -> int:
+    return len(range(*ids.side_ranks(side_number(ids, side))))
 
 
 def sample_nodes(ids: Ids, side: str | None, most: int, seed: int) -> np.ndarray:
@@ -84,7 +95,10 @@ def fit_means(context: Context, features: np.ndarray, clusters: int, seed: int) 
     if clusters > len(features):
         raise OptionError(f"{len(features):,} nodes cannot make {clusters:,} clusters. Lower --clusters.")
     starts = max(1, min(_MOST_STARTS, _CENTRES_OF_ALL_STARTS // clusters))
-    with threadpool_limits(context.threads, "openmp"):
+    with (
+        threadpool_limits(context.threads, "openmp"),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         return KMeans(clusters, n_init=starts, random_state=seed).fit(features)
 
 

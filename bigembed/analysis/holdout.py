@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from bigembed.api.jobs import PathLike
-from bigembed.api.scanning import find_pairs
+from bigembed.api.scanning import ENDS, find_pairs
 from bigembed.errors import InputError
 from bigembed.ingest.csr import Entries, build_csr
 from bigembed.kernels.deal import to_indices
 from bigembed.kernels.lots import pair_lots
 from bigembed.kernels.random import seed_of
+from bigembed.readers.options import ReadOptions
 from bigembed.runtime.job import Job
 from bigembed.runtime.records import record
 from bigembed.runtime.task import Context, Task
@@ -64,7 +65,9 @@ def split_edges(job: Job, graph: Graph, train: float, validation: float, seed: i
     counts = _counts(*(sum(map(len, chunks)) for chunks in parts))
     for part in ("train", "test"):
         if not counts[f"{part}_edges"]:
-            raise InputError(f"the split leaves none of the {graph.edges:,} edges to {part} on. Change --train.")
+            raise InputError(
+                f"the split leaves none of the {graph.edges:,} edges to {part} on. Change --train, or use more edges."
+            )
     incoming = None
     if graph.directed:
         turned = [Entries(chunk.columns, chunk.rows, chunk.weights) for chunk in parts[0]]
@@ -74,10 +77,10 @@ def split_edges(job: Job, graph: Graph, train: float, validation: float, seed: i
     return Holdout(trained, _matrix(job, graph, parts[1]), _matrix(job, graph, parts[2]), counts)
 
 
-def later_edges(job: Job, graph: Graph, edges: PathLike | Iterable[Any], encoding: str | None) -> Holdout:
+def later_edges(job: Job, graph: Graph, edges: PathLike | Iterable[Any], reading: ReadOptions) -> Holdout:
     """All of `graph` is trained on. Of `edges`, those that it has, or whose nodes it lacks, are left out."""
     job.reserve(job.memory)
-    chunks, left_out = job.call_here("read", _read_later, graph, edges, encoding)
+    chunks, left_out = job.call_here("read", _read_later, graph, edges, reading)
     test = _matrix(job, graph, chunks)
     if not test.arcs:
         raise InputError(
@@ -119,10 +122,12 @@ def _split_rows(
 
 
 def _read_later(
-    context: Context, graph: Graph, edges: PathLike | Iterable[Any], encoding: str | None
+    context: Context, graph: Graph, edges: PathLike | Iterable[Any], reading: ReadOptions
 ) -> tuple[list[Entries], dict[str, int]]:
     chunks, unknown, old = [], 0, 0
-    for _, ranks in find_pairs(graph.ids, edges, encoding, context.memory // 2):
+    columns = graph.summary.get("columns")
+    ends = [columns[end] for end in ENDS] if columns and (reading.source or reading.target) else []
+    for _, ranks in find_pairs(graph.ids, edges, reading.encoding, context.memory // 2, ends):
         pairs = to_indices(ranks[(ranks >= 0).all(axis=1)], graph.nodes)
         new = pairs[(pairs[:, 0] != pairs[:, 1]) & ~has_arcs(graph.outgoing, pairs)]
         unknown, old = unknown + len(ranks) - len(pairs), old + len(pairs) - len(new)

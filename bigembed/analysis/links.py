@@ -42,7 +42,7 @@ def predict_links(
     >>> report["auc"] > 0.9
     True
     """
-    chosen, encoding = LinkOptions.take(options), options.get("encoding")
+    chosen = LinkOptions.take(options)
     if test is not None and (chosen.train, chosen.validation) != (None, None):
         raise OptionError("with --test, every edge of the input is trained on. Leave out --train and --validation.")
     refuse_init(options)
@@ -52,7 +52,7 @@ def predict_links(
         graph = request.given.load(job)
         forecast = request.method.forecast(Shape.of(graph), request.options, machine)
         check_disk(job.manifest.data, forecast.peak_disk, "this job")
-        later = None if test is None else job.step("test", lambda: later_edges(job, graph, test, encoding))
+        later = None if test is None else job.step("test", lambda: later_edges(job, graph, test, request.given.options))
 
         def repeat(seed: int) -> dict[str, Any]:
             holdout = later or hold_out(job, graph, shares, seed)

@@ -8,7 +8,7 @@ import sklearn
 from openTSNE import TSNE
 
 from bigembed.analysis import LIBRARY_BYTES
-from bigembed.analysis.clustering import fit_means, sample_nodes
+from bigembed.analysis.clustering import fit_means, sample_nodes, side_size
 from bigembed.analysis.drawing import MOST_NAMED, PALETTE, Map, draw_loss, draw_map, write_page
 from bigembed.analysis.features import centred_units, mean_vector, sample_size
 from bigembed.analysis.labels import read_labels
@@ -33,8 +33,8 @@ _NODE_BYTES = 8192  # of t-SNE's neighbour lists
 def plot(model: Model | PathLike, out: PathLike, labels: Any = None, **options: Any) -> dict[str, Any]:
     """Draw a t-SNE map, coloured by `labels` or by k-means cluster, as `.png`, `.svg` or one `.html` page.
 
-    `options` are `loss`, `sample`, `clusters`, `seed`, `side`, `encoding`, `memory` and `workers`. An earlier
-    plot at `out` is replaced; any other file is not.
+    `options` are `loss`, `sample`, `clusters`, `seed`, `side`, `label_column`, `encoding`, `memory` and `workers`.
+    An earlier plot at `out` is replaced; any other file is not.
     """
     model, chosen, resources = open_model(model), PlotOptions.take(options), local_resources(options)
     path = check_output(out, [".png", ".svg"] if chosen.loss else [".png", ".svg", ".html"], model)
@@ -50,7 +50,8 @@ def plot(model: Model | PathLike, out: PathLike, labels: Any = None, **options: 
     else:
         with scanning(resources, LIBRARY_BYTES) as context:
             drawn = _make_map(context, model, labels, chosen)
-        report = {"nodes": len(drawn.ids), "sampled": len(drawn.ids) < len(model), "colours": drawn.legend}
+        sampled = len(drawn.ids) < side_size(model.contents.ids, chosen.side)
+        report = {"nodes": len(drawn.ids), "sampled": sampled, "colours": drawn.legend}
     description = model.description | {"kind": "plot", "identity": identity}
     with open_job(path, identity, resources) as job, drafted(job, path, description) as draft:
         if chosen.loss:

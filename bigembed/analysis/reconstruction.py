@@ -13,9 +13,10 @@ from bigembed.api.jobs import PathLike, frozen_machine
 from bigembed.api.model import Model, open_model
 from bigembed.api.scanning import check_same_nodes, local_resources, matching_graph, targets_of
 from bigembed.engine.nearest import Search
-from bigembed.errors import InputError
+from bigembed.errors import InputError, OptionError
 from bigembed.runtime.session import open_job
 from bigembed.runtime.task import Context
+from bigembed.settings import flag
 from bigembed.store.adjacency import degrees_of, neighbors_of
 from bigembed.store.graph import Graph
 
@@ -32,6 +33,8 @@ def reconstruct(model: Model | PathLike, edges: Any = None, **options: Any) -> d
     1.0
     """
     model, chosen = open_model(model), ReconstructOptions.take(options)
+    if edges is None and (spare := [name for name in InputOptions.names() if name in options]):
+        raise OptionError(f"{flag(spare[0])} says how to read edge files, and none is given. Leave it out.")
     like_model = {name: True for name in ("directed", "bipartite") if model.description[name]}
     options = like_model | options
     reading, resources = InputOptions.take(options), local_resources(options)

@@ -16,7 +16,7 @@ from bigembed.api.analysis_options import ClassifyOptions, LinkOptions
 from bigembed.api.embedding import Request, checked_forecast, make_model
 from bigembed.api.jobs import PathLike, frozen_machine, made_already, run_report
 from bigembed.api.model import Model, open_model
-from bigembed.api.scanning import table_digest
+from bigembed.api.scanning import other_side_option, table_digest
 from bigembed.engine.plan import Machine
 from bigembed.errors import OptionError
 from bigembed.methods.verse import Verse
@@ -37,6 +37,7 @@ def tune(
     labels: Any = None,
     train: float | None = None,
     label_side: str | None = None,
+    label_column: str | None = None,
     **options: Any,
 ) -> Model:
     """Embed with each similarity, α and order, and then make the model with the best. The same call resumes.
@@ -55,16 +56,17 @@ def tune(
     request = Request.of(edges, out, options.pop("method", None), options)
     if not isinstance(request.method, Verse) or request.method.name != "verse":
         raise OptionError(f"tune searches the settings of verse, not of {request.method.name}. Leave out --method.")
-    if labels is None and label_side is not None:
-        raise OptionError("--label-side needs --labels.")
+    if labels is None and (label_side, label_column) != (None, None):
+        raise OptionError("--label-side and --label-column need --labels. Add that, or leave them out.")
     fixed = {name: getattr(request.method, name) if name in given else None for name in _SEARCHED}
     trials = _trials(**fixed)
     judging: Any = LinkOptions(train=train, validation=0)
     identity = request.identity | {"command": "tune", **fixed, "train": train, "label_side": label_side}
     if labels is not None:
-        labels, share = as_table(labels), ClassifyOptions.train if train is None else train
-        judging = ClassifyOptions(train=share, seed=request.options.seed % 2**32, side=label_side, encoding=encoding)
-        identity["labels"] = {"contents": table_digest(labels)}
+        share, seed = ClassifyOptions.train if train is None else train, request.options.seed % 2**32
+        judging = ClassifyOptions(train=share, seed=seed, side=label_side, label_column=label_column, encoding=encoding)
+        labels = as_table(labels, judging)
+        identity |= {"labels": {"contents": table_digest(labels)}, "label_column": label_column}
     job = None
     if request.out and made_already(request.out, request.given, identity, request.resources):
         model = open_model(request.out)
@@ -109,6 +111,7 @@ def _search(
         def judge(context: Context, tables: Tables) -> dict[str, float]:
             return separation(pairs.truth, np.vecdot(*tables.ends(pairs)))
     else:
+        other_side_option(graph.ids, judging.side, "--label-side")
         known, measure = labels_to_classify(graph.ids, labels, judging, options.dim, machine.memory), "micro_f1"
 
         def judge(context: Context, tables: Tables) -> dict[str, float]:

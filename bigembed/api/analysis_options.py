@@ -6,7 +6,8 @@ from typing import Any
 from bigembed.errors import OptionError
 from bigembed.settings import Settings, setting
 
-_GRAPH = "the graph store, if the model does not hold it and it has moved"
+LABEL_COLUMN = "the column that holds the labels: a name or a number"
+_GRAPH = "a graph store, if the model is an export or its store has moved"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,9 @@ class NeighborOptions(Settings):
     k: int = setting(10, "neighbours for each node", int, least=1)
     by: str = setting("cosine", "rank by cosine, or by the model's own score", choices=("cosine", "model"))
     side: str | None = setting(None, "find only nodes of this side of a bipartite graph")
-    from_side: str | None = setting(None, "the side of the ids (default with --exclude-edges: not that of --side)")
+    from_side: str | None = setting(
+        None, "the side of the ids (default with --exclude-edges: not that of --side)", metavar="SIDE"
+    )
     exclude_edges: bool = setting(False, "leave out nodes that are linked already: recommendations", bool)
     graph: Any = setting(None, _GRAPH, metavar="GRAPH.zarr")
 
@@ -45,6 +48,7 @@ class SampleOptions(Settings):
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions(SampleOptions):
     side: str | None = setting(None, "the side of a bipartite graph that is labelled")
+    label_column: str | None = setting(None, LABEL_COLUMN, metavar="COLUMN")
     encoding: str | None = setting(None, "of the label file (default: UTF-8)")
 
 
@@ -60,6 +64,7 @@ class ClassifyOptions(LabelOptions):
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(LabelOptions):
     clusters: int | None = setting(None, "how many (default: as many as there are labels)", int, least=2)
+    train: float = setting(1, "the share of the nodes that k-means sees; all are scored", float, least=0, most=1)
     graph: Any = setting(None, _GRAPH, metavar="GRAPH.zarr")
 
 

@@ -20,8 +20,10 @@ from bigembed.api.model_graph import graph_of
 from bigembed.api.options import refuse_rest
 from bigembed.errors import InputError, OptionError
 from bigembed.output.placing import check_suffix
+from bigembed.readers.objects import library
 from bigembed.readers.open import fingerprint
 from bigembed.readers.options import ReadOptions
+from bigembed.readers.tables import frame_rows, read_rows
 from bigembed.runtime.job import working_memory
 from bigembed.runtime.resources import Resources
 from bigembed.runtime.session import make_executor
@@ -29,11 +31,13 @@ from bigembed.runtime.task import Context
 from bigembed.store.graph import Graph
 from bigembed.store.ids import Ids
 from bigembed.store.model_store import Rows
+from bigembed.store.selection import side_number
 from bigembed.units import spans
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+ENDS = ("source", "target")
 _LOCAL = ("memory", "workers", "work_dir", "checkpoint_every", "overwrite", "quiet")
 _PAIR_BYTES = 256  # of a pair of ids that is being looked up, beside their text
 
@@ -59,8 +63,16 @@ def targets_of(model: Model) -> Rows:
     return model.contents.vectors if model.contents.context is None else model.contents.context
 
 
+def other_side_option(ids: Ids, side: str | None, option: str) -> int | None:
+    """As `side_number`, whose errors speak of --side."""
+    try:
+        return side_number(ids, side)
+    except OptionError as error:
+        raise OptionError(str(error).replace("--side", option)) from None
+
+
 def check_output(out: PathLike, suffixes: Sequence[str], model: Model) -> Path:
-    path = Path(out)
+    path = Path(out).expanduser()
     check_suffix(path, suffixes)
     if model.path and path.exists() and path.samefile(model.path):
         raise OptionError(f"{path} is the model itself. Choose another output.")
@@ -77,13 +89,17 @@ def table_digest(table: PathLike | list[Any]) -> str:
 
 def check_same_nodes(model: Model, graph: Graph) -> Graph:
     ours, theirs = model.contents.ids, graph.ids
-    same = (len(ours), ours.first_side) == (len(theirs), theirs.first_side)
-    if not (same and all(ours.read(*span).equals(theirs.read(*span)) for span in spans(len(ours), 2**18))):
-        raise InputError(
-            f"the graph's {len(theirs):,} nodes are not the model's {len(ours):,}. "
-            "Give the graph that was embedded, and a model with all of its nodes."
-        )
-    return graph
+    example = ""
+    if (len(ours), ours.first_side) == (len(theirs), theirs.first_side):
+        differing = (span for span in spans(len(ours), 2**18) if not ours.read(*span).equals(theirs.read(*span)))
+        if (span := next(differing, None)) is None:
+            return graph
+        names = zip(theirs.read(*span).to_pylist(), ours.read(*span).to_pylist(), strict=True)
+        example = next((f": it has {one!r} where the model has {other!r}" for one, other in names if one != other), "")
+    raise InputError(
+        f"the graph's {len(theirs):,} nodes are not the model's {len(ours):,}{example}. "
+        "Give the graph that was embedded, and a model with all of its nodes."
+    )
 
 
 def matching_graph(model: Model, override: PathLike | None) -> Graph:
@@ -93,9 +109,12 @@ def matching_graph(model: Model, override: PathLike | None) -> Graph:
 
 
 def find_pairs(
-    ids: Ids, pairs: PathLike | Iterable[Any], encoding: str | None, memory: int
+    ids: Ids, pairs: PathLike | Iterable[Any], encoding: str | None, memory: int, ends: Sequence[str] = ()
 ) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-    """Batches of a file or a list of pairs: the two columns of ids, and their ranks (-1 if unknown) in rows of two."""
+    """Batches of a file or a list of pairs: the two columns of ids, and their ranks (-1 if unknown) in rows of two.
+
+    Columns that are named as `ends`, or else as the sides of a bipartite graph, are taken in that order.
+    """
     import pyarrow as pa
 
     held: list[tuple[pa.Array, ...]] = []
@@ -107,7 +126,7 @@ def find_pairs(
         return names, np.column_stack([ids.find(column, side) for side, column in enumerate(names)])
 
     # Each look-up is a pass over all ids, so batches are as large as they can be.
-    for batch in read_side_table(pairs, ("source", "target"), encoding):
+    for batch in read_side_table(pairs, ENDS, encoding, ends or ids.sides or ()):
         held.append(batch)
         size += _PAIR_BYTES * len(batch[0]) + 3 * sum(column.nbytes for column in batch)
         if size > memory:
@@ -117,18 +136,28 @@ def find_pairs(
         yield looked_up()
 
 
+def as_rows(table: Any, roles: tuple[str, str], wanted: Sequence[str] = ()) -> PathLike | list[Any]:
+    """A file stays a file. A data frame, a NetworkX graph or any other collection of pairs becomes a list."""
+    if isinstance(table, str | os.PathLike):
+        return table
+    if library(table) in ("pandas", "polars", "pyarrow") and len(getattr(table, "shape", ())) == 2:
+        return frame_rows(table, roles, wanted)
+    if library(table) == "networkx" and hasattr(table, "edges"):
+        return list(table.edges())
+    if not isinstance(table, Iterable):
+        raise InputError(f"{table!r:.80} holds no pairs. Give a file, or pairs of a {roles[0]} and a {roles[1]}.")
+    return list(table)
+
+
 def read_side_table(
-    table: PathLike | Iterable[Any], roles: tuple[str, str], encoding: str | None
+    table: PathLike | Iterable[Any], roles: tuple[str, str], encoding: str | None, wanted: Sequence[str] = ()
 ) -> Iterator[tuple[pa.Array, ...]]:
     """Two columns of text, in batches, from a file or from pairs of Python objects."""
     import pyarrow as pa
 
-    if isinstance(table, str | os.PathLike):
-        from bigembed.readers.tables import read_rows
-
-        yield from read_rows(table, roles, encoding)
+    if not isinstance(rows := as_rows(table, roles, wanted), list):
+        yield from read_rows(rows, roles, encoding, wanted)
         return
-    rows = list(table)
     for row in rows:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2:
             raise InputError(f"{row!r} is not a pair. Give a file, or pairs of a {roles[0]} and a {roles[1]}.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +14,13 @@ from bigembed.api.inputs import digest
 from bigembed.api.jobs import PathLike, run_report
 from bigembed.api.model import Id, Model, open_model
 from bigembed.api.scanning import (
+    ENDS,
+    as_rows,
     check_output,
     find_pairs,
     local_resources,
     matching_graph,
+    other_side_option,
     scanning,
     table_digest,
     targets_of,
@@ -27,6 +29,7 @@ from bigembed.engine.nearest import Found, Search, inverse_lengths
 from bigembed.errors import InputError, OptionError, ResourceError, UnknownIdError
 from bigembed.output.placing import is_finished
 from bigembed.output.tables import publish_table
+from bigembed.readers.tables import read_ids
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.runtime.session import open_job
@@ -97,11 +100,15 @@ def neighbors(
 def _search(model: Model, chosen: NeighborOptions) -> tuple[Search, int | None]:
     """And the side that is searched from."""
     ids, vectors = model.contents.ids, model.contents.vectors
-    side, from_side = side_number(ids, chosen.side), side_number(ids, chosen.from_side)
+    side, from_side = side_number(ids, chosen.side), other_side_option(ids, chosen.from_side, "--from-side")
     if chosen.graph is not None and not chosen.exclude_edges:
         raise OptionError("--graph is only read with --exclude-edges. Add that, or leave --graph out.")
     known = []
     if chosen.exclude_edges:
+        if ids.sides and side is None:
+            if from_side is None:
+                raise OptionError(f"say what to recommend, with --side {ids.sides[1]} or --side {ids.sides[0]}.")
+            side = 1 - from_side
         graph = matching_graph(model, chosen.graph)
         known = graph.both_ways if ids.sides else [graph.outgoing]
         if side is not None and from_side is None:
@@ -117,13 +124,21 @@ def _asked_for(
         return None
     names: list[Id] = [] if ids is None else [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else [*ids]
     if nodes is not None:
-        from bigembed.readers.tables import read_ids
-
         names += [name for batch in read_ids(nodes, encoding) for name in batch.to_pylist()]
+        if not names:
+            raise InputError(f"{nodes} lists no id. Give one id on each line.")
     try:
         return model.ranks(dict.fromkeys(map(str, names)), side)
     except OptionError as error:
         raise OptionError(f"{str(error).removesuffix('.')}, with --from-side.") from None
+    except UnknownIdError as error:
+        raise UnknownIdError(str(error).replace("node", _kind_of_node(model, side), 1)) from None
+
+
+def _kind_of_node(model: Model, side: int | None) -> str:
+    """An id that one side lacks may well be on the other."""
+    sides = model.contents.ids.sides
+    return f"{sides[side]} node" if sides and side is not None else "node"
 
 
 def _check_room(results: int, context: Context) -> None:
@@ -181,7 +196,8 @@ def score(
 ) -> list[dict[str, Any]] | dict[str, Any]:
     """The model's own `score` and the `cosine` of each pair, in order: as a list, or in the Parquet file `out`.
 
-    The own score is the dot product, of source and context where the model has two tables.
+    The own score is the dot product, of source and context where the model has two tables. `pairs` is a file,
+    a data frame or a list.
 
     >>> import bigembed
     >>> model = bigembed.embed([("a", "b"), ("b", "c")], dim=8, quiet=True)
@@ -189,7 +205,7 @@ def score(
     1.0
     """
     model, resources = open_model(model), local_resources(options)
-    pairs = pairs if isinstance(pairs, str | os.PathLike) else list(pairs)
+    pairs = as_rows(pairs, ENDS, model.contents.ids.sides or ())
     if out is None:
         rows: list[dict[str, Any]] = []
         with scanning(resources) as context:
@@ -214,9 +230,12 @@ def _scored(model: Model, pairs: Any, skip_unknown: bool, encoding: str | None, 
     for names, ranks in find_pairs(model.contents.ids, pairs, encoding, memory // 2):
         if len(unknown := np.argwhere(ranks < 0)) and not skip_unknown:
             row, end = unknown[0].tolist()
+            place = "" if isinstance(pairs, list) else f"{pairs}, "
+            heading = place and not count and (ranks[0] < 0).all()
+            remedy = "If this is a header, name its columns source and target" if heading else "Correct it"
             raise UnknownIdError(
-                f"pair {count + row + 1:,}: the model has no node {names[end][row].as_py()!r}. "
-                "Correct it, or leave such pairs without a score with --skip-unknown."
+                f"{place}pair {count + row + 1:,}: the model has no {_kind_of_node(model, end)} "
+                f"{names[end][row].as_py()!r}. {remedy}, or leave such pairs without a score with --skip-unknown."
             )
         missing, count = (ranks < 0).any(axis=1), count + len(ranks)
         scores = np.zeros((2, len(ranks)), np.float32)

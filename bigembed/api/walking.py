@@ -35,7 +35,7 @@ def walks(edges: Any, out: PathLike, **options: Any) -> dict[str, Any]:
     ...     report["steps"], sorted(out.read_text().splitlines())
     (3, ['a b c', 'b c', 'c'])
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     reading, chosen, resources = InputOptions.take(options), WalkOptions.take(options), Resources.take(options)
     refuse_rest(options)
     if reading.features is not None:

@@ -1,17 +1,20 @@
 """Parsing, errors and exit codes. Each command lives in a file of its own."""
 
 import argparse
+import difflib
 import gc
 import importlib
 import json
 import os
 import pkgutil
+import re
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bigembed.cli import commands as command_files
+from bigembed.cli.summary import printable
 from bigembed.errors import BigembedError, OptionError
 from bigembed.version import VERSION
 
@@ -22,6 +25,18 @@ STOPPED = 75  # EX_TEMPFAIL: a batch system may requeue the job
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise OptionError(f"{message}. See `{self.prog} --help`.")
+
+    def parse_known_args(self, *args: Any, **options: Any) -> Any:
+        """Left to argparse, a command's spare words would be refused by the top parser, which knows no options."""
+        parsed, spare = super().parse_known_args(*args, **options)
+        for word in (word.partition("=")[0] for word in spare if re.match(r"--?[A-Za-z]", word)):
+            flags = re.findall(r"(?<![\w-])--?[a-z][a-z-]*", self.format_usage())
+            alike = [each for each in flags if len(each) > 4 and (word.startswith(each) or each.startswith(word))]
+            near = difflib.get_close_matches(word, flags, 1, 0.75) or alike
+            self.error(f"there is no option {word} here" + (f"; the nearest is {near[0]}" if near else ""))
+        if spare:
+            self.error(f"{spare[0]!r} is one word too many. Put files or ids side by side, and quote any with blanks")
+        return parsed, spare
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -35,7 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        options = vars(make_parser().parse_args(argv))
+        options = vars(make_parser().parse_args((sys.argv[1:] if argv is None else argv) or ["--help"]))
         act, render, as_json = options.pop("act"), options.pop("render"), options.pop("json", False)
         report = act(**options)
         print(json.dumps(report) if as_json else render(report), flush=True)
@@ -47,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (BigembedError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}. Check the path and its permissions." if named else error  # type: ignore[union-attr]
-        print(f"bigembed: error: {message}", file=sys.stderr)
+        print(f"bigembed: error: {printable(message)}", file=sys.stderr)
         return MISUSED if isinstance(error, OptionError) else FAILED
     return 0
 

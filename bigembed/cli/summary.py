@@ -1,5 +1,6 @@
 """Reports as people read them."""
 
+from pathlib import Path
 from typing import Any
 
 from bigembed.units import format_count, format_duration, format_size
@@ -18,6 +19,10 @@ _COUNTS = (
 def printable(text: Any) -> str:
     """Users' text must not reach a terminal as control codes."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+
+
+def counted(count: int, things: str) -> str:
+    return f"{count:,} {things.removesuffix('s') if count == 1 else things}"
 
 
 def table(rows: list[tuple[str, Any]]) -> str:
@@ -47,27 +52,52 @@ def _graph_rows(report: dict[str, Any]) -> list[tuple[str, str]]:
         sides = zip(report["side_nodes"], report["sides"], strict=True)
         kinds.append(f"bipartite ({' and '.join(f'{count:,} {name}' for count, name in sides)})")
     read = dict(report.get("input", {}))
-    counts = [f"{read.pop(name):,} {name.replace('_', ' ')}" for name in ("lines", *_COUNTS) if name in read]
+    counts = [counted(read.pop(name), name.replace("_", " ")) for name in ("lines", *_COUNTS) if name in read]
     remarks = [("note", text) for text in read.pop("notes", [])] + [
         ("skipped", text) for text in read.pop("skipped", [])
     ]
     return [
         *([("read", _listed(read)), ("counted", ", ".join(counts))] if counts else []),
         *remarks,
-        ("graph", f"{report['nodes']:,} nodes, {report['edges']:,} edges, {', '.join(kinds)}"),
+        ("graph", ", ".join([_size(report), *kinds])),
     ]
+
+
+def _size(graph: dict[str, Any]) -> str:
+    return f"{counted(graph['nodes'], 'nodes')}, {counted(graph['edges'], 'edges')}"
+
+
+def _written(report: dict[str, Any]) -> str:
+    text = report["output"]
+    if Path(text).suffix.lower() == ".npy":
+        from bigembed.output.placing import ids_path
+
+        text += f", with its ids in {ids_path(Path(text))}"
+    return text + (" (resumed from a checkpoint)" if report["resumed"] else "")
+
+
+def render_output(report: dict[str, Any], contents: str = "") -> str:
+    """For a command whose result is all in its file."""
+    if report["already_finished"]:
+        return f"{report['output']} is finished already: nothing to do. Use --overwrite to make it again."
+    return f"wrote {_written(report)}" + (f": {contents}" if contents else "")
 
 
 def render_summary(report: dict[str, Any]) -> str:
     if report.get("already_finished"):
-        return f"{report['output']} is finished already: nothing to do. Use --overwrite to make it again."
+        return render_output(report)
     rows = _graph_rows(report) if report["nodes"] is not None else []
     if added := report.get("added"):
-        rows.append(("added", f"{added['nodes']:,} nodes, {added['edges']:,} edges"))
+        rows.append(("added", _size(added)))
     if report["kind"] == "model":
         pairs = f", {format_count(report['pairs'])} pairs trained" if report["pairs"] else ""
         rows.append(("model", f"{report['method']}, {report['dim']} dimensions{pairs}"))
         rows.append(("settings", _listed(report["settings"])))
+    elif report["kind"] == "walks":
+        rows.append(("walks", f"{report['walks']:,}, with {counted(report['steps'], 'steps')} in all"))
+        rows.append(("settings", _listed(report["settings"])))
+    elif report["kind"] not in ("graph", "job"):
+        rows.insert(0, ("holds", f"a {report['kind']} of a {report['method']} model, which was made from this graph"))
     if not report["finished"]:
         rows.append(("job", "unfinished: run the same command to go on"))
         if progress := report["progress"]:
@@ -81,7 +111,7 @@ def render_summary(report: dict[str, Any]) -> str:
     if seconds := report.get("seconds"):
         rows.append(("time", ", ".join(f"{name} {format_duration(spent)}" for name, spent in seconds.items())))
     if report.get("output"):
-        rows.append(("wrote", report["output"] + (" (resumed from a checkpoint)" if report["resumed"] else "")))
+        rows.append(("wrote", _written(report)))
     return table(rows)
 
 

@@ -103,8 +103,22 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
     ):
         columns.sides = [table.label(source), table.label(target)]
         columns.different_kinds = naming.different_kinds(*columns.sides)
-    columns.notes += _id_notes(table.values[source] + table.values[target])
+    ids = table.values[source] + table.values[target]
+    if _lists_more_ids(table, columns.used, set(ids)):
+        columns.notes.append(
+            "Further columns hold ids too, and were not used. If a line is a node and its neighbours, "
+            "pass --format adjlist."
+        )
+    columns.notes += _id_notes(ids)
     return columns
+
+
+def _lists_more_ids(table: Table, used: list[int], ids: set[str]) -> bool:
+    """As an adjacency list does whose lines are all of one length. Numbers get a note of their own."""
+    if table.names or used != [0, 1]:
+        return False
+    rest = [value for values in table.values[2:8] for value in values if value and not is_number(value)]
+    return 2 * sum(value in ids for value in rest) > len(rest)
 
 
 def _id_notes(values: list[str]) -> list[str]:

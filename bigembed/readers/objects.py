@@ -12,6 +12,7 @@ import numpy as np
 
 from bigembed.errors import InputError, OptionError
 from bigembed.readers.batches import NO_IDS, batch_rows
+from bigembed.readers.columns import Table
 from bigembed.readers.matrices import open_matrix
 from bigembed.readers.options import ReadOptions
 from bigembed.readers.source import EdgeBatch, EdgeSource
@@ -62,9 +63,19 @@ class _Tables:
                 yield [_column(table, column, start, start + rows) for column in columns], share
 
 
+def listed(table: Any, column: int, rows: int) -> list[Any]:
+    values = _column(table, column, 0, rows)
+    return values.to_pylist() if library(values) == "pyarrow" else list(values)
+
+
 def _head(table: Any, width: int) -> list[list[Any]]:
-    columns = [_column(table, column, 0, SAMPLE_ROWS) for column in range(width)]
-    return [column.to_pylist() if library(column) == "pyarrow" else list(column) for column in columns]
+    return [listed(table, column, SAMPLE_ROWS) for column in range(width)]
+
+
+def sample_frame(frame: Any) -> Table:
+    """Of a data frame in memory, or of an Arrow table."""
+    names = frame.column_names if library(frame) == "pyarrow" else frame.columns
+    return sample_table("the data frame", names, _head(frame, len(names)))
 
 
 def _open_table(table: Any, name: str, names: Any, width: int, options: ReadOptions) -> EdgeSource:

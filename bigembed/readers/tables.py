@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bigembed.errors import InputError
+from bigembed.errors import InputError, OptionError
 from bigembed.readers import names as naming
 from bigembed.readers import values
 from bigembed.readers.blocks import TextRange, block_size, open_blocks
@@ -16,6 +17,7 @@ from bigembed.readers.columns import Table, choose_columns
 from bigembed.readers.formats import detect, require_file
 from bigembed.readers.layout import Layout, find_layout
 from bigembed.readers.numbers import is_number
+from bigembed.readers.objects import library, listed, sample_frame
 from bigembed.readers.options import ReadOptions
 from bigembed.readers.paths import expand
 from bigembed.readers.rows import Rows, Splitter, read_blocks, where
@@ -44,20 +46,29 @@ def read_ids(path: str | os.PathLike[str], encoding: str | None = None) -> Itera
 
 
 def read_rows(
-    path: str | os.PathLike[str], roles: Sequence[str], encoding: str | None = None
+    path: str | os.PathLike[str], roles: Sequence[str], encoding: str | None = None, wanted: Sequence[str] = ()
 ) -> Iterator[tuple[pa.Array, ...]]:
     """Batches of one `large_string` column for each role, in file order, from delimited text or Parquet.
 
     Roles are ("source", "target") for pairs, or "node" and then any others, such as ("node", "label").
     A column is found by its name or, failing that, by its place. With ("node", "label"), a line's further
     unnamed fields are further labels, each of which gives a row, and a node with no label gives none.
+    `wanted` names or numbers the label's column, or those of the two ends in a file that has both.
     """
     for name in expand([path]):
-        yield from read_input(open_input(name, ReadOptions(encoding=encoding).encoding), list(roles))
+        yield from read_input(open_input(name, ReadOptions(encoding=encoding).encoding), list(roles), wanted)
 
 
-def read_input(input: Input, roles: list[str]) -> Iterator[tuple[pa.Array, ...]]:
-    return (_read_parquet if detect(input) == "parquet" else _read_text)(input, roles)
+def read_input(input: Input, roles: list[str], wanted: Sequence[str] = ()) -> Iterator[tuple[pa.Array, ...]]:
+    return (_read_parquet if detect(input) == "parquet" else _read_text)(input, roles, wanted)
+
+
+def frame_rows(frame: Any, roles: Sequence[str], wanted: Sequence[str] = ()) -> list[tuple[Any, ...]]:
+    """The values of a data frame's columns for `roles`, which are found as in a file."""
+    if library(frame) == "pandas" and (any(frame.index.names) or frame.shape[1] < len(roles)):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = _choose(sample_frame(frame), list(roles), wanted)
+    return list(zip(*(listed(frame, column, len(frame)) for column in columns), strict=True))
 
 
 def _named(names: Sequence[str], role: str, taken: Sequence[int] = ()) -> int | None:
@@ -71,27 +82,31 @@ def _named(names: Sequence[str], role: str, taken: Sequence[int] = ()) -> int | 
     return None
 
 
-def _choose(table: Table, roles: list[str]) -> list[int]:
+def _choose(table: Table, roles: list[str], wanted: Sequence[str]) -> list[int]:
     if len(table.values) < len(roles):
         raise InputError(f"{table.name} needs a column for each of: {', '.join(roles)}; {table.listing()}")
     if roles == ["source", "target"]:
+        with suppress(OptionError):
+            if wanted:
+                return [table.find(name, "") for name in wanted]
         return choose_columns(table, ReadOptions(weight="none")).used
     names = table.names or []
     free = [column for column in range(len(table.values)) if not names or names[column]]
     free = free if len(free) >= len(roles) else list(range(len(table.values)))
-    chosen: dict[str, int] = {}
+    chosen = {"label": table.find(wanted[0], "--label-column")} if wanted else {}
     for role in reversed(roles):  # `group_id` is a label before it is an id
-        if (column := _named(names, role, list(chosen.values()))) is not None:
+        if role not in chosen and (column := _named(names, role, list(chosen.values()))) is not None:
             chosen[role] = column
     for role in (role for role in roles if role not in chosen):
         rest = [column for column in free if column not in chosen.values()]
         if names and role != "node" and len(rest) > 1:
-            raise InputError(f"{table.name} has no column named {role}; {table.listing()}. Rename one")
+            remedy = "Choose one with --label-column" if role == "label" else "Rename one"
+            raise InputError(f"{table.name} has no column named {role}; {table.listing()}. {remedy}")
         chosen[role] = rest[0]
     return [chosen[role] for role in roles]
 
 
-def _read_parquet(input: Input, roles: list[str]) -> Iterator[tuple[pa.Array, ...]]:
+def _read_parquet(input: Input, roles: list[str], wanted: Sequence[str]) -> Iterator[tuple[pa.Array, ...]]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -100,7 +115,7 @@ def _read_parquet(input: Input, roles: list[str]) -> Iterator[tuple[pa.Array, ..
 
     require_file(input, "Parquet")
     table, pieces = parquet_pieces(input)
-    columns, first = _choose(table, roles), 1
+    columns, first = _choose(table, roles, wanted), 1
     for piece in pieces:
         for arrays, _ in piece.read(columns, _PARQUET_ROWS, _MEMORY):
             labels = [arrays.pop()] if roles[-1] == "label" else []
@@ -134,29 +149,37 @@ def _is_id_heading(name: str) -> bool:
     return words in (["node"], ["nodes"], ["vertex"], ["name"], ["ids"]) or words[-1:] == ["id"]
 
 
-def _layout(input: Input, roles: list[str]) -> Layout:
+def _has_names(fields: list[str], wanted: Sequence[str]) -> bool:
+    named = (not is_number(name) and any(naming.same_name(name, field) for field in fields) for name in wanted)
+    return bool(wanted) and all(named)
+
+
+def _layout(input: Input, roles: list[str], wanted: Sequence[str]) -> Layout:
     sample = take_sample(input, None)
     if roles == ["source", "target"]:
-        return find_layout(input.name, sample, None)
+        return find_layout(input.name, sample, None, is_sure=lambda row: naming.ends(row) or _has_names(row, wanted))
     if roles == ["node"] and not _has_columns(sample):
         sample = resplit(sample, _NO_SEPARATOR)
 
+    top = [line for line in sample.lines if not line.marked][:2]
+
     def is_header(fields: list[str]) -> bool:
         named = sum(_named(fields, role) is not None for role in roles) == len(roles)
-        return named and any(map(_is_id_heading, fields)) and not any(map(is_number, fields))
+        usual = named and any(map(_is_id_heading, fields)) and not any(map(is_number, fields))
+        series = len(fields) == 2 and not fields[0] and bool(top) and fields == top[0].fields  # as pandas saves one
+        return usual or series or _has_names(fields, wanted)
 
     # In a single column, nothing but its name can show a header.
-    top = [line for line in sample.lines if not line.marked][:2]
     told = usual_width(sample.lines) > 1 or any(is_header(line.fields) for line in top)
     return find_layout(input.name, sample, None if told else False, is_sure=is_header)
 
 
-def _read_text(input: Input, roles: list[str]) -> Iterator[tuple[pa.Array, ...]]:
-    layout = _layout(input, roles)
+def _read_text(input: Input, roles: list[str], wanted: Sequence[str]) -> Iterator[tuple[pa.Array, ...]]:
+    layout = _layout(input, roles, wanted)
     if not layout.lines:
         return
-    columns, labelled = _choose(layout.table, roles), roles[-1] == "label"
-    more_labels = labelled and columns == [0, 1] and len(layout.table.names or ()) <= 2
+    columns, labelled = _choose(layout.table, roles, wanted), roles[-1] == "label"
+    more_labels = labelled and not wanted and columns == [0, 1] and len(layout.table.names or ()) <= 2
     with open_blocks(TextRange(input, layout.start), block_size(_MEMORY)) as blocks:
         for rows in read_blocks(blocks, layout.dialect, columns, _MEMORY // (1 + 7 * more_labels)):
             spans: Any = rows.spans

@@ -4,7 +4,7 @@ from typing import Any
 
 import bigembed
 from bigembed.cli.flags import add_command, add_edges, add_model_settings, add_resources, api
-from bigembed.cli.summary import render_plan, render_summary
+from bigembed.cli.summary import counted, render_output, render_plan, render_summary
 
 _FILES = "Parquet (.parquet), NumPy (.npy), TSV (.tsv) or word2vec (.txt, .bin)"
 _SIDE = "write only this side of a bipartite graph"
@@ -30,7 +30,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("path", metavar="PATH")
 
-    parser = add_command(commands, "export", "write a model's vectors in another format", api("export"), render_summary)
+    parser = add_command(commands, "export", "write a model's vectors in another format", api("export"), _render_export)
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("-o", "--out", required=True, metavar="FILE", help=_FILES)
     parser.add_argument("--nodes", metavar="FILE", help="write only the ids in this file")
@@ -45,6 +45,10 @@ def _embed(dry_run: bool = False, **options: Any) -> dict[str, Any]:
         return bigembed.plan(**options)
     model = bigembed.embed(**options)
     return model.info | model.run
+
+
+def _render_export(report: dict[str, Any]) -> str:
+    return render_output(report, f"{counted(report['nodes'], 'vectors')} of {counted(report['dim'], 'dimensions')}")
 
 
 def _render_embed(report: dict[str, Any]) -> str:

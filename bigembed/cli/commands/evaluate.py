@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
     parser = add_command(tasks, "links", help, api("predict_links"), _render_links)
     add_settings(parser, "protocol", LinkOptions, ("train", "validation", "repeats"))
     parser.add_argument("--test", metavar="FILE", help="later edges to predict; all of the input is then trained on")
-    parser.add_argument("-k", type=int, metavar="N", help="suggestions for each node in recall at k (default: 10)")
+    parser.add_argument("-k", "--k", type=int, metavar="N", help="suggestions a node, in recall at k (default: 10)")
     add_edges(parser)
     add_model_settings(parser)
     add_resources(parser)
@@ -48,7 +48,10 @@ def register(commands: Any) -> None:
 
 def _node_rows(report: dict[str, Any]) -> list[tuple[str, str]]:
     text = f"{'a sample of ' * report['sampled']}{report['nodes']:,}"
-    rows = [("nodes", text + (f", with {report['labels']:,} labels" if "labels" in report else ""))]
+    if "labels" in report:
+        each = report["labels_per_node"]
+        text += f", with {report['labels']:,} labels" + (f" ({each:.2f} for each node)" if each > 1 else "")
+    rows = [("nodes", text)]
     if share := report.get("unknown_share"):
         rows.append(("left out", f"{100 * share:.3g}% of the labelled ids, which are not in the model"))
     if several := report.get("multi_label_nodes"):

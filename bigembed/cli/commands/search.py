@@ -4,7 +4,7 @@ from typing import Any
 
 from bigembed.api.analysis_options import NeighborOptions
 from bigembed.cli.flags import add_command, add_resources, add_settings, api
-from bigembed.cli.summary import printable
+from bigembed.cli.summary import printable, render_output
 
 _RESOURCES = ("memory", "workers", "checkpoint_every", "work_dir", "overwrite", "quiet")
 
@@ -14,7 +14,7 @@ def register(commands: Any) -> None:
     parser.add_argument("model", metavar="MODEL")
     # With nargs="*", argparse would refuse ids that come after an option.
     parser.add_argument("ids", nargs="+", metavar="ID", help="with -o and no ids: every node").required = False
-    parser.add_argument("-k", type=int, metavar="N", help="neighbours for each node (default: 10)")
+    parser.add_argument("-k", "--k", type=int, metavar="N", help="neighbours for each node (default: 10)")
     parser.add_argument("-o", "--out", metavar="FILE.parquet", help="write a row for each neighbour")
     parser.add_argument("--nodes", metavar="FILE", help="a file of ids")
     parser.add_argument("--encoding", help="of that file (default: UTF-8)")
@@ -30,18 +30,12 @@ def register(commands: Any) -> None:
     add_resources(parser, ("memory", "overwrite", "quiet"))
 
 
-def _render_written(report: dict[str, Any]) -> str:
-    if report["already_finished"]:
-        return f"{report['output']} is finished already: nothing to do. Use --overwrite to make it again."
-    return f"wrote {report['output']}" + (" (resumed from a checkpoint)" if report["resumed"] else "")
-
-
 def _render_neighbors(report: dict[str, Any]) -> str:
     if isinstance(report.get("output"), str):  # a node named so would have a list
-        return _render_written(report)
+        return render_output(report)
     lines = []
     for name, nearest in report.items():
-        lines.append(printable(name))
+        lines.append(printable(name) + ("" if nearest else "\n  no other node is left to suggest"))
         for each in nearest:
             side = f" ({each['side']})" if "side" in each else ""
             lines.append(f"  {each['score']:6.3f}  {printable(each['id'] + side)}")
@@ -50,7 +44,7 @@ def _render_neighbors(report: dict[str, Any]) -> str:
 
 def _render_scores(report: Any) -> str:
     if isinstance(report, dict):
-        return _render_written(report)
+        return render_output(report)
 
     def cell(value: Any) -> str:
         return f"{value:.6g}" if isinstance(value, float) else "" if value is None else printable(value)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import bigembed
+from bigembed.api.analysis_options import LABEL_COLUMN
 from bigembed.cli.flags import add_command, add_edges, add_resources, add_settings
 from bigembed.cli.summary import render_summary
 from bigembed.methods.base import ModelOptions
@@ -19,6 +20,7 @@ def register(commands: Any) -> None:
         "--train", type=float, metavar="X", help="the share not held out (default: 0.1 of labels, 0.8 of edges)"
     )
     parser.add_argument("--label-side", metavar="SIDE", help="the side of a bipartite graph that is labelled")
+    parser.add_argument("--label-column", metavar="COLUMN", help=LABEL_COLUMN)
     parser.add_argument("--side", help="write only this side of a bipartite graph")
     add_edges(parser)
     add_settings(parser, "model", ModelOptions)

@@ -9,14 +9,11 @@ from bigembed.runtime.resources import Resources
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "walks", "write the random walks of DeepWalk or node2vec", api("walks"), _render)
+    help = "write the random walks of DeepWalk or node2vec"
+    parser = add_command(commands, "walks", help, api("walks"), render_summary)
     parser.add_argument(
         "-o", "--out", required=True, metavar="FILE", help="Parquet (.parquet), or one walk a line (.txt)"
     )
     add_settings(parser, "walks", WalkOptions)
     add_edges(parser)
     add_resources(parser, set(Resources.names()) - {"deterministic", "partitions"})
-
-
-def _render(report: dict[str, Any]) -> str:
-    return f"{render_summary(report)}\n{report['walks']:,} walks, {report['steps']:,} steps"
