@@ -62,6 +62,7 @@ class Autoencoder(Method):
             variational=self.variational,
             dim=options.dim,
             learning_rate=options.learning_rate or rate,
+            may_ramp=self.normalised and not (options.paper or options.learning_rate),
             seed=options.seed,
             **self.as_dict(),
         )

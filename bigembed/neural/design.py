@@ -16,6 +16,7 @@ MOST_HELD_OUT = 2048
 _MOST_FULL_ARCS, _MOST_FULL_NODES = 2**21, 2**17  # above either, sampling is faster
 _LEAST_BATCH = 128
 _WARM_UP_EPOCHS = 100
+_RAMP_DEGREE, _RAMP_EPOCHS = 5, 50
 _MOST_REUSE = 4  # times that a task goes through the edges that it drew
 _TASK_PRODUCTS, _MOST_TASK_EPOCHS = 2**36, 100  # a task takes seconds
 _WEIGHT_COPIES = 8  # weights, two moments, the gradient and the best weights; and three as they are stored
@@ -32,6 +33,7 @@ class Design:
     hidden: int = 0
     dim: int
     learning_rate: float
+    may_ramp: bool
     epochs: int
     patience: int
     batch: int | None  # 0 for all edges; None to choose
@@ -46,6 +48,11 @@ class Design:
     def warm_up(self) -> int:
         """Steps before the first check: a plain encoder scores below its random start for a long while."""
         return 0 if self.normalised else min(_WARM_UP_EPOCHS, self.epochs // 2)
+
+    def rate(self, epoch: int, mean_degree: float) -> float:
+        """Full first steps make the weights large, and so the rest slow. Only a sparse graph, which overfits, gains."""
+        ramps = self.may_ramp and mean_degree >= _RAMP_DEGREE
+        return self.learning_rate * (min(1, (epoch + 1) / _RAMP_EPOCHS) if ramps else 1)
 
     def weight_shapes(self, inputs: int) -> dict[str, tuple[int, ...]]:
         heads = ["mean", "spread"] if self.variational else ["mean"]

@@ -197,9 +197,10 @@ def _take_steps(
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
             raise DivergedError("the run diverged: its loss is not finite. Lower --learning-rate.")
-        adam.step(loss, design.learning_rate)
+        adam.step(loss, design.rate(epoch, 2 * lesson.graph.edges / lesson.graph.nodes))
         context.advance(1, losses[-1])
-        stale = watching and epoch - progress.best_epoch >= design.patience
+        # Random weights can score well, and training may need long to pass them.
+        stale = watching and progress.best_epoch and epoch - progress.best_epoch >= design.patience
         stopped = bool(stale or epoch + 1 == design.epochs)
         progress = replace(progress, epochs=epoch + 1, pairs=progress.pairs + len(pairs) // 2, stopped=stopped)
         if stopped:

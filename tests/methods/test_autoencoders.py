@@ -132,6 +132,13 @@ def test_isolated_nodes_collapse_in_gae_and_not_in_gnae():
     np.testing.assert_allclose(np.linalg.norm(gnae[LINKED:], axis=1), 1.8, rtol=1e-4)
 
 
+def test_training_does_not_stop_while_the_random_start_is_best(monkeypatch):
+    aucs = iter([0.9] + [0.6] * 10 + [0.95] + [0.6] * 10)
+    monkeypatch.setattr(Network, "auc", lambda *_: next(aucs))
+    used = embed("gnae", patience=3).info["settings"]
+    assert (used["best_epoch"], used["epochs_trained"]) == (11, 15)
+
+
 def test_gnae_suggests_its_own_group_to_an_isolated_node():
     gnae = embed("gnae").vectors
     suggested = (gnae[LINKED:] @ gnae[:LINKED].T).argmax(axis=1)
