@@ -54,7 +54,7 @@ def cluster(model: Model | PathLike, labels: Any = None, **options: Any) -> dict
         most = sample_size(chosen.sample, model.dim, context.memory)
         if labels is None:
             ranks, truth = sample_nodes(ids, chosen.side, most, chosen.seed), None
-            counts = {"nodes": len(ranks), "sampled": len(ranks) < side_size(ids, chosen.side)}
+            counts: dict[str, Any] = {"nodes": len(ranks), "sampled": len(ranks) < side_size(ids, chosen.side)}
         else:
             known = read_labels(ids, labels, chosen, most, context.memory)
             check_label_count(known)

@@ -11,6 +11,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from bigembed.cli import commands as command_files
@@ -48,6 +49,14 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _explained(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.filename:
+        return str(error)
+    if (path := Path(str(error.filename))).suffix == ".work":  # a name that the user never typed
+        return f"cannot write in {path.parent}: {error.strerror}. Choose another folder, or check its permissions."
+    return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = vars(make_parser().parse_args((sys.argv[1:] if argv is None else argv) or ["--help"]))
@@ -60,9 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # such as `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (BigembedError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}. Check the path and its permissions." if named else error  # type: ignore[union-attr]
-        print(f"bigembed: error: {printable(message)}", file=sys.stderr)
+        print(f"bigembed: error: {printable(_explained(error))}", file=sys.stderr)
         return MISUSED if isinstance(error, OptionError) else FAILED
     return 0
 

@@ -91,7 +91,7 @@ def render_summary(report: dict[str, Any]) -> str:
         rows.append(("added", _size(added)))
     if report["kind"] == "model":
         pairs = f", {format_count(report['pairs'])} pairs trained" if report["pairs"] else ""
-        rows.append(("model", f"{report['method']}, {report['dim']} dimensions{pairs}"))
+        rows.append(("model", f"{report['method']}, {counted(report['dim'], 'dimensions')}{pairs}"))
         rows.append(("settings", _listed(report["settings"])))
     elif report["kind"] == "walks":
         rows.append(("walks", f"{report['walks']:,}, with {counted(report['steps'], 'steps')} in all"))

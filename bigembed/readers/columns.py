@@ -72,7 +72,8 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
         raise InputError(f"{table.name} has one column, but an edge needs a source and a target")
     weight = table.find(options.weight_column, "--weight") if options.weight_column else None
     named_weight = next((n for n, name in enumerate(table.names or ()) if naming.is_weight(name)), None)
-    source, target = _ends(table, options, {weight, named_weight})
+    notes: list[str] = []
+    source, target = _ends(table, options, {weight, named_weight}, notes)
     if named_weight in (source, target) and not (options.source and options.target):
         raise InputError(f"{table.name} lacks a column for the source or the target; {table.listing()}")
     if len({source, target, weight}) < 3:
@@ -84,7 +85,7 @@ def choose_columns(table: Table, options: ReadOptions, declared_weight: bool | N
             weight = 2 if declared_weight or third else None
 
     used = {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
-    columns = Columns(source, target, weight, {role: table.label(column) for role, column in used.items()})
+    columns = Columns(source, target, weight, {role: table.label(column) for role, column in used.items()}, notes)
     unused = {
         table.label(column): naming.is_time(table.label(column)) or _looks_like_time(values)
         for column, values in enumerate(table.values)
@@ -144,7 +145,7 @@ def _numbers_rows(table: Table, column: int) -> bool:
     return counts_up or naming.words(table.names[column]) != ["id"]
 
 
-def _ends(table: Table, options: ReadOptions, weights: set[int | None]) -> tuple[int, int]:
+def _ends(table: Table, options: ReadOptions, weights: set[int | None], notes: list[str]) -> tuple[int, int]:
     source = table.find(options.source, "--source") if options.source else None
     target = table.find(options.target, "--target") if options.target else None
     names = table.names or []
@@ -163,6 +164,9 @@ def _ends(table: Table, options: ReadOptions, weights: set[int | None]) -> tuple
     order = [*(named or ()), *free, *range(len(table.values))]
     if source is None and target is None and not named:
         _refuse_unclear_ends(table, free)
+        if not table.unnamed and any(not mostly_numbers(table.values[column]) for column in free[2:]):
+            first, second = map(table.label, free[:2])
+            notes.append(f"{first} and {second} were taken as the ends; for others, pass --source and --target.")
     if source is None:
         source = next(column for column in order if column != target)
     if target is None:

@@ -20,7 +20,7 @@ from bigembed.readers.blocks import TextRange, block_size, cut, open_blocks
 from bigembed.readers.columns import choose_columns
 from bigembed.readers.formats import METIS
 from bigembed.readers.layout import Layout, find_layout
-from bigembed.readers.numbers import decimal_mark, read_weight
+from bigembed.readers.numbers import decimal_mark, is_number, read_weight
 from bigembed.readers.options import ReadOptions
 from bigembed.readers.rows import BadLines, Dialect, Rows, read_blocks, where
 from bigembed.readers.sample import Sample, take_sample
@@ -193,7 +193,9 @@ def _refuse_other_shapes(input: Input, sample: Sample, layout: Layout, options: 
             f"{input.name}, line {sample.number(odd)}: the lines have from {min(widths)} to {max(widths)} fields. "
             "For an adjacency list, pass --format adjlist; for an edge list, mend it or pass --format edges"
         )
-    labelled = bool(names and len(names) > 3 and names[1:] == [row[0] for row in rows if row])
+    top, body = (names, rows) if names else (rows[0], rows[1:])
+    labelled = len(top) > 3 and top[1:] == [row[0] for row in body if row]
+    labelled &= bool(names) or (not is_number(top[0]) and all(is_number(cell) for row in body for cell in row[1:]))
     square = not names and sample.whole and widths == {len(rows)} and len(rows) > 3
     if labelled or (square and all(re.fullmatch(r"0[.0e+]*", row[n]) for n, row in enumerate(rows))):
         raise InputError(

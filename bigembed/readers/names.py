@@ -30,6 +30,7 @@ _OTHER_NOUNS = "friend neighbor neighbour gene protein interactor character enti
 _VALUES = "weight weights value score count rating type relation class cost distance length strength"
 _TIMES = {"time", "timestamp", "ts", "date", "datetime", "year", "epoch", "created", "unixts", "unixtime"}
 _VOCABULARY = _FILLERS | _KINDS | _TIMES | set(_SHORT_KINDS) | set(f"{_OTHER_NOUNS} {_VALUES}".split())
+_VOCABULARY |= {kind + "s" for kind in _KINDS}
 _VOCABULARY |= {word for pair in _END_WORDS for words in pair for word in words.split()}
 
 
@@ -119,6 +120,7 @@ def is_row_number(name: str) -> bool:
 
 def different_kinds(source: str, target: str) -> bool:
     """Whether the names are of different things, such as `user_id` and `movieId`."""
-    one, other = ({_SHORT_KINDS.get(word, word) for word in words(name)} & _KINDS for name in (source, target))
+    kinds = _SHORT_KINDS | {kind + "s": kind for kind in _KINDS}
+    one, other = ({kinds.get(word, word) for word in words(name)} & _KINDS for name in (source, target))
     people = set(_PEOPLE.split())
     return bool(one and other and not one & other and not (one <= people and other <= people))

@@ -10,14 +10,14 @@ import bigembed
 from bigembed.api import search
 from bigembed.engine import nearest
 from bigembed.errors import InputError, OptionError, ResourceError, Stopped, StoreError, UnknownIdError
-from bigembed.store import arrays
+from bigembed.store import arrays, selection
 from bigembed.store.adjacency import batches
 from tests.analysis.support import QUICK, run, shoppers, with_vectors, write_rows
 
 
 @pytest.fixture
 def many_blocks(monkeypatch):
-    monkeypatch.setattr(nearest, "chunk_rows", lambda rows, row_bytes: 37)
+    monkeypatch.setattr(selection, "chunk_rows", lambda rows, row_bytes: 37)
     monkeypatch.setattr(nearest, "_TILE_QUERIES", 16)
     monkeypatch.setattr(nearest, "_TILE_PRODUCTS", 16 * 20)
     monkeypatch.setattr(nearest, "_ENTRY_BYTES", 2**15)

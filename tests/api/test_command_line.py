@@ -49,6 +49,7 @@ def test_a_whole_job(cli, tmp_path):
         ("a b\n", "--frobnicate", "no option --frobnicate here. See `bigembed embed --help`"),
         ("a b\n", "--dimensions=8", "the nearest is --dim."),
         ("a b\n", "--directed more.txt", "'more.txt' is one word too many"),
+        ("a b\n", "-o edges.txt/vectors.npy", "cannot write in"),
         ("a b\n", "missing.txt", "missing.txt"),
     ],
 )

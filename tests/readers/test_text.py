@@ -171,6 +171,7 @@ def test_a_tiny_weight_keeps_its_edge(tmp_path):
         ("a/b\nb/c\n", "--delimiter"),
         ("1 2 3 4\n2 3\n3 4 5\n4 1 5 6 7\n", "--format adjlist"),
         (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
+        ("name,a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
         ("0 1 0 0\n1 0 1 0\n0 1 0 1\n0 0 1 0\n", "adjacency matrix"),
         ("4 4\n2 3 4\n1 3\n1 2\n1\n", "METIS"),
         ('Creator "me"\ngraph\n[\n node [ id 0 ]\n]\n', "GML.*networkx"),
@@ -219,6 +220,17 @@ def test_description(tmp_path):
     assert read(tmp_path / "edges", bipartite=True).source.sides == ["user", "movie"]
     assert read(write(tmp_path / "out.x", "% bip unweighted\n1 1\n")).source.sides == ["source", "target"]
     assert "'2' and '2.0' are different" in read(write(tmp_path / "edges", "1,2.0\n2,3.0\n")).notes
+
+
+def test_a_header_in_the_plural(tmp_path):
+    result = read(write(tmp_path / "edges", "users,items\nann,tea\nbo,jam\n"))
+    assert result.edges == [("ann", "tea"), ("bo", "jam")] and result.source.shared_id_error
+
+
+def test_a_note_says_when_the_ends_were_only_assumed(tmp_path):
+    log = write(tmp_path / "log", "session_id,user_id,url\ns1,u1,/a\ns2,u2,/a\n")
+    assert "session_id and user_id were taken as the ends" in read(log).notes
+    assert "as the ends" not in read(log, source="user_id", target="url").notes
 
 
 def test_a_file_of_comments_has_no_edges(tmp_path):
