@@ -168,7 +168,7 @@ def test_an_svd_too_wide_for_the_budget_is_refused():
 )
 def test_stops_and_threads_change_no_byte(method, tmp_path, monkeypatch):
     options = {"dim": 8, "deterministic": True, "partitions": 4}
-    options |= {"samples_per_node": 60} if isinstance(method, PpmiSvd | Factorization) else {}
+    options |= {"samples_per_node": 150} if isinstance(method, PpmiSvd | Factorization) else {}
     expected = embed(planted(), method, workers=1, **options).vectors
     model, stops = matrices.embed_with_stops(
         monkeypatch, planted(), method, out=tmp_path / "m.zarr", workers=2, **options
