@@ -65,7 +65,11 @@ def _checked(
         if not isinstance(value, wanted) or not math.isfinite(value):
             raise OptionError(f"{name} must be a {'whole ' * (kind is int)}number, not {value!r}")
         value = kind(value)
-    elif kind not in (str, bool):
+    elif kind is bool:
+        if value not in (True, False):
+            raise OptionError(f"{name} must be True or False, not {value!r}")
+        value = bool(value)
+    elif kind is not str:
         try:
             value = kind(value)
         except (ValueError, TypeError) as error:

@@ -6,7 +6,7 @@ from typing import Any
 from bigembed.api.input_options import InputOptions
 from bigembed.api.inputs import GraphInput
 from bigembed.api.jobs import PathLike, made_already, run_report
-from bigembed.api.model import not_ours, public
+from bigembed.api.model import Model, not_ours, public
 from bigembed.api.options import refuse_rest
 from bigembed.output.placing import check_suffix, description_of, drafted
 from bigembed.runtime.manifest import read_manifest
@@ -37,8 +37,10 @@ def import_graph(edges: Any, out: PathLike, **options: Any) -> dict[str, Any]:
     return info(out) | run_report(out, job)
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: Model | PathLike) -> dict[str, Any]:
     """Describe a graph store, a model, an exported file, or the unfinished job that will make one."""
+    if isinstance(path, Model):
+        return path.info
     path = Path(path).expanduser()
     if (description := description_of(path)) is not None:
         if path.is_dir():  # opening it finds missing and truncated chunks

@@ -51,7 +51,7 @@ def check_disk(folder: Path, needed: int, what: str) -> None:
 
 
 def _holds_vectors(path: Path) -> bool:
-    return path.suffix == ".parquet" and (description_of(path) or {}).get("kind") == "model"
+    return path.is_file() and (description_of(path) or {}).get("kind") == "model"
 
 
 class GraphInput:

@@ -106,7 +106,7 @@ class Model:
             twice = np.flatnonzero((ranks < known.first_side) & (known.find(names, 1) >= 0))
             if len(twice):
                 raise OptionError(
-                    f"{names[twice[0]]!r} is both a {known.sides[0]} and a {known.sides[1]}. Say which side is meant."
+                    f"{names[twice[0]]!r} is on both sides, {known.sides[0]} and {known.sides[1]}. Say which side is meant."
                 )
         return ranks
 
@@ -195,7 +195,7 @@ def open_model(path: Model | str | os.PathLike[str]) -> Model:
     if description is None:
         raise not_ours(path)
     if description["kind"] != "model":
-        raise InputError(f"{path} holds a {description['kind']}, not vectors. Run `bigembed embed` first.")
+        raise InputError(f"{path} holds no vectors (its kind is {description['kind']}). Run `bigembed embed` first.")
     return Model(description, path.absolute())
 
 

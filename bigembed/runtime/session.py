@@ -65,6 +65,8 @@ def check_same(out: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None
         else:
             before, now = ("unset" if value is None else value for value in (before, now))
             changes.append(f"{flag(name)} was {before} and is now {now}")
+    if saved.get("command") != wanted.get("command"):
+        changes = [f"it was made by `bigembed {saved.get('command')}`"]
     if changes:
         raise OptionError(
             f"{out} belongs to another job: {'; '.join(changes[:4])}. "

@@ -25,7 +25,8 @@ def side_number(ids: Ids, side: str | int | None) -> int | None:
         return None
     if not ids.sides:
         raise OptionError("--side needs a bipartite graph. Embed it with --bipartite, or leave --side out.")
-    for names in ([name.lower() for name in ids.sides], ["source", "target"], ["0", "1"]):
+    own = [name.lower() for name in ids.sides]
+    for names in (own, [name.removesuffix("id").rstrip("_ ") for name in own], ["source", "target"], ["0", "1"]):
         if str(side).lower() in names:
             return names.index(str(side).lower())
     raise OptionError(f"--side must be {ids.sides[0]} or {ids.sides[1]}, not {side!r}")

@@ -105,6 +105,7 @@ def test_a_diverged_run_fails_and_leaves_nothing(tmp_path):
     [
         ({"dim": 0}, "--dim must be at least 1"),
         ({"alpha": 1.5}, "--alpha must be at most"),
+        ({"directed": "no"}, "True or False"),
         ({"p": 2}, "for node2vec"),
         ({"dims": 2}, "Did you mean 'dim'"),
         ({"method": "word2vec"}, "must be one of"),

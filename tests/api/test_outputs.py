@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zarr
-from gensim.models import KeyedVectors
 
 import bigembed
-from bigembed.errors import OptionError, StoreError, UnknownIdError
+from bigembed.errors import InputError, OptionError, StoreError, UnknownIdError
 from tests.graphs import planted
 
 QUICK = {"dim": 5, "samples_per_node": 20, "quiet": True}
@@ -80,6 +79,8 @@ def read_back(path):
     if path.suffix == ".tsv":
         rows = [line.split("\t") for line in path.read_text("utf-8").splitlines()]
         return [row[0] for row in rows], np.array([row[1:] for row in rows], np.float32)
+    from gensim.models import KeyedVectors
+
     loaded = KeyedVectors.load_word2vec_format(str(path), binary=path.suffix == ".bin")
     return loaded.index_to_key, loaded.vectors
 
@@ -110,6 +111,12 @@ def test_a_file_made_from_our_parquet_is_not_ours(tmp_path):
     pq.write_table(pq.read_table(tmp_path / "ours.parquet").take([2, 0]), tmp_path / "theirs.parquet")
     with pytest.raises(StoreError, match="did not write it"):
         bigembed.embed([(0, 1)], tmp_path / "theirs.parquet", overwrite=True, **QUICK)
+
+
+def test_an_export_is_not_taken_for_edges(tmp_path):
+    bigembed.embed([(0, 1)], tmp_path / "vectors.tsv", **QUICK)
+    with pytest.raises(InputError, match="vectors, not edges"):
+        bigembed.embed(tmp_path / "vectors.tsv")
 
 
 def test_the_sides_of_a_bipartite_graph_stay_apart(tmp_path):
