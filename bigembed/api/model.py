@@ -106,7 +106,7 @@ class Model:
             twice = np.flatnonzero((ranks < known.first_side) & (known.find(names, 1) >= 0))
             if len(twice):
                 raise OptionError(
-                    f"{names[twice[0]]!r} is on both sides, {known.sides[0]} and {known.sides[1]}. Say which side is meant."
+                    f"{names[twice[0]]!r} is on both sides, {known.sides[0]} and {known.sides[1]}. Say which side."
                 )
         return ranks
 
