@@ -21,6 +21,7 @@ from bigembed.store.model_store import Rows
 from bigembed.store.selection import take_vectors
 from bigembed.units import spans
 
+_TOLERANCE = 1e-2  # liblinear's own default; scikit-learn's takes twice as long for the same labels
 _BLOCK_SCORES = 2**19
 _FIT_BYTES = 32  # that liblinear takes for each number it is given
 
@@ -79,7 +80,7 @@ def _fit(context: Context, features: np.ndarray, truth: scipy.sparse.csc_array, 
         has = truth[:, [label]].toarray().ravel()
         if has.all() or not has.any():
             return np.append(np.zeros(features.shape[1]), np.inf if has.any() else -np.inf)
-        fitted = LogisticRegression(solver="liblinear", C=strength, random_state=0).fit(features, has)
+        fitted = LogisticRegression(solver="liblinear", C=strength, tol=_TOLERANCE, random_state=0).fit(features, has)
         return np.append(fitted.coef_, fitted.intercept_)
 
     threads = max(1, min(context.threads, context.memory // (2 * _FIT_BYTES * features.size)))

@@ -107,6 +107,9 @@ def _project(context: Context, features: np.ndarray, seed: int) -> np.ndarray:
         exaggeration=0.75 if len(features) <= MOST_NAMED else 1,  # looser groups leave room for their ids
         initialization="pca" if features.shape[1] > 1 and features.std(axis=0).any() else "random",
         neighbors="exact",
+        theta=0.8,  # this and the next two are rougher than openTSNE's defaults, and draw much the same map
+        early_exaggeration_iter=125,
+        n_iter=300,
         n_jobs=min(context.threads, ceil_div(len(features), _THREAD_NODES)),
         random_state=seed,
     )

@@ -24,9 +24,11 @@ from bigembed.runtime.job import Job
 from bigembed.runtime.session import open_job
 from bigembed.runtime.task import Context
 from bigembed.store.graph import Graph
+from bigembed.units import MIB
 
 # The default comes first, and so wins a tie. Adjacency has no use for α.
 _ALPHAS = {"ppr": (0.85, 0.45, 0.65, 0.95), "adjacency": (None,), "simrank": (0.85, 0.45, 0.65)}
+_JUDGE_BYTES, _BYTES_PER_NUMBER = 256 * MIB, 64
 _ORDERS = (1, 2)
 _SEARCHED = ("similarity", "alpha", "order")
 
@@ -106,20 +108,22 @@ def _search(
     if labels is None:
         holdout = hold_out(job, graph, judging.shares(), options.seed)
         graph, (_, pairs) = holdout.train, draw_pairs(holdout, scored_edges(machine, options), options.seed)
-        measure = "auc"
+        measure, scored = "auc", len(pairs.edges)
 
         def judge(context: Context, tables: Tables) -> dict[str, float]:
             return separation(pairs.truth, np.vecdot(*tables.ends(pairs)))
     else:
         other_side_option(graph.ids, judging.side, "--label-side")
         known, measure = labels_to_classify(graph.ids, labels, judging, options.dim, machine.memory), "micro_f1"
+        scored = len(known.ranks)
 
         def judge(context: Context, tables: Tables) -> dict[str, float]:
             return score_classes(context, tables.sources, known, judging)
 
     def attempt(turn: int, trial: dict[str, Any]) -> dict[str, Any]:
         tables = fit_tables(job, machine, graph, _method(request, trial), options)
-        job.reserve(job.memory)
+        # No more than judging takes, or the tables would be moved to disk only to be read back.
+        job.reserve(min(job.memory, _JUDGE_BYTES + _BYTES_PER_NUMBER * scored * options.dim))
         with job.stage("trial", 1, "scored", (turn, len(trials))):
             scores = job.call_here("judge", judge, tables)
             job.advance(1)

@@ -19,9 +19,10 @@ from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
 from bigembed.runtime.task import Context, Task
 from bigembed.store.graph import Csr
-from bigembed.units import ceil_div, spans
+from bigembed.units import MIB, ceil_div, spans
 
 _ROW_BYTES = 32  # for each matrix: offsets as read and from zero, a cursor, a scale
+_CACHE_BYTES, _LEAST_ROW_ARCS = 8 * MIB, 12
 _MOST_TASK_ARCS = 2**29  # so that checkpoints need not wait long
 
 
@@ -55,6 +56,9 @@ def _multiply(job: Job, machine: Machine, product: Product) -> Column:
     # Each output block costs a reading of the table, and each input block a pass over the output block.
     input_bytes = table.nbytes if table.nbytes <= machine.room // 2 else machine.room // 4
     input_rows = min(input_bytes // table.row_bytes, ceil_div(len(table), machine.spread if machine.partitions else 1))
+    # A dense enough matrix still has several arcs a row in a block of the table that stays in cache.
+    if (cached := _CACHE_BYTES // table.row_bytes) * arcs >= _LEAST_ROW_ARCS * len(table) ** 2:
+        input_rows = min(input_rows, cached)
     budget = machine.room - input_bytes
     if (longest := row_bytes + arc_bytes * sum(matrix.longest_row for matrix in matrices)) > budget:
         raise machine.needs(2 * longest, f"a node with {matrices[0].longest_row:,} neighbours")

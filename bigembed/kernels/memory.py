@@ -24,18 +24,27 @@ def check_range(context: Any, builder: Any, array_type: Any, array: Any, index: 
             cgutils.do_boundscheck(context, builder, builder.add(index, index.type(offset)), size)
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of flat item `index`. Any index is safe."""
-
+def _prefetching(array: Any, writing: bool) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = address(context, builder, array, args[0], args[1], ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])
+        builder.call(function, [pointer, _INT32(int(writing)), _INT32(3), _INT32(1)])
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of flat item `index`. Any index is safe."""
+    return _prefetching(array, writing=False)
+
+
+@intrinsic
+def claim(typing: Any, array: Any, index: Any) -> Any:
+    """Prefetch a line that will be written, which also takes it from other cores' caches ahead of time."""
+    return _prefetching(array, writing=True)
 
 
 @intrinsic

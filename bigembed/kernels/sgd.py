@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bigembed.kernels.compile import inlined, tight
-from bigembed.kernels.lanes import LANES, clamp, fold, lane, load, prefetch_row, splat, store, total
-from bigembed.kernels.memory import prefetch
+from bigembed.kernels.lanes import LANES, clamp, fold, lane, load, splat, store, total
+from bigembed.kernels.memory import claim
 
 TILE_PAIRS, TILE_NEGATIVES = 4, 3
 _PAIRS_AHEAD = 12
@@ -70,7 +70,7 @@ def _fold_four(values: Any) -> Any:
 def _prefetch_four(table: np.ndarray, rows: Any, at: int) -> None:
     """Spread through the arithmetic, prefetches wait less for each other than in one burst."""
     for k in range(TILE_PAIRS):
-        prefetch(table, rows[k] + at)
+        claim(table, rows[k] + at)
 
 
 @inlined
@@ -165,7 +165,9 @@ def train_pairs(
     loss, measured = 0.0, 0
     for group in range(len(negatives)):
         for k in range(drawn if group + groups_ahead < len(negatives) else 0):
-            prefetch_row(table, _place(negatives, group + groups_ahead, k, stride, context), width)
+            coming = _place(negatives, group + groups_ahead, k, stride, context)
+            for at in range(coming, coming + width, LANES):
+                claim(table, at)
         first, stop = group * objective.share, min(count, (group + 1) * objective.share)
         while first < stop:
             size = min(TILE_PAIRS, stop - first)

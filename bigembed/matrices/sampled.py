@@ -96,7 +96,9 @@ def _discounted(whole: float, counts: np.ndarray, rows: np.ndarray, columns: np.
 
 
 def _keep(context: Context, pairs: np.ndarray) -> Entries:
-    return Entries(*(context.write(pairs[:, end].copy(), give=True) for end in (0, 1)))
+    rows, columns = (allocate(len(pairs), np.int32) for _ in range(2))  # huge pages fault far less
+    rows[:], columns[:] = pairs.T
+    return Entries(context.write(rows, give=True), context.write(columns, give=True))
 
 
 def _indices(context: Context, nodes: int) -> Column:

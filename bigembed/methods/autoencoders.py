@@ -14,9 +14,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from bigembed.methods.base import Method, ModelOptions
+from bigembed.methods.base import TORCH_BYTES, Method, ModelOptions
 from bigembed.settings import setting
-from bigembed.units import MIB
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,7 +35,7 @@ _PLAIN_RATE, _NORMALISED_RATE = 0.01, 0.02  # unit rows cannot blow up, and gain
 class Autoencoder(Method):
     uses_features = True
     ignores = ("samples_per_node", "start", "smooth")
-    library_bytes = 260 * MIB
+    library_bytes = TORCH_BYTES
     normalised: ClassVar[bool]
     variational: ClassVar[bool] = False
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from bigembed.errors import OptionError
 from bigembed.settings import Settings, flag, setting
+from bigembed.units import MIB
 
 if TYPE_CHECKING:
     from bigembed.engine.embedding import Embedding
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from bigembed.runtime.job import Job
     from bigembed.store.graph import Graph
 
+TORCH_BYTES = 260 * MIB  # resident once PyTorch is imported
 METHODS: dict[str, type[Method]] = {}
 
 

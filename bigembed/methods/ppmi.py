@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bigembed.engine.recipe import Shape
-from bigembed.methods.base import ModelOptions
+from bigembed.methods.base import TORCH_BYTES, ModelOptions
 from bigembed.methods.matrix import EntrywiseMethod, band, passes_setting
 from bigembed.settings import setting
-from bigembed.units import MIB
 
 if TYPE_CHECKING:
     from bigembed.engine.embedding import Embedding
@@ -87,7 +86,7 @@ class Dngr(_Surfing):
 
     name = "dngr"
     ignores = ("start", "paper")
-    library_bytes = 260 * MIB
+    library_bytes = TORCH_BYTES
     thinning = 3
 
     layers: Any = setting(

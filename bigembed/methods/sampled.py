@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _SMALL_GRAPH_PAIRS = 30_000_000  # about a second of training
 _LEAST_SAMPLES, _MOST_SAMPLES = 200, 4000
 _LEAST_PRODUCTS, _MOST_PRODUCTS = 8, 20
+_ARCS_PER_ROW = 8  # what a product spends on a row besides its arcs
 _SMOOTHINGS = 3
 
 
@@ -31,7 +32,7 @@ def tuned(walk: Walk, shape: Shape, options: ModelOptions, *, rate_scale: float 
     samples = samples_per_node(shape, options)
     pairs = samples * shape.nodes
     # The start may read one arc for each pair that is trained. Very few products are not worth having.
-    products = min(_MOST_PRODUCTS, pairs // (shape.arcs * (1 + shape.directed)))
+    products = min(_MOST_PRODUCTS, pairs // (shape.arcs * (1 + shape.directed) + _ARCS_PER_ROW * shape.nodes))
     if options.start == "spectral":
         products = max(products, _LEAST_PRODUCTS)
     elif options.start == "random" or products < _LEAST_PRODUCTS:

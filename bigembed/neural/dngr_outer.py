@@ -16,6 +16,7 @@ import numpy as np
 
 from bigembed.engine.recipe import padded
 from bigembed.errors import DivergedError
+from bigembed.kernels.adagrad import adagrad_rows
 from bigembed.kernels.random import seed_of
 from bigembed.matrices.exact import Dense
 from bigembed.matrices.operators import Sparse
@@ -97,13 +98,8 @@ class Batch:
 
     def descend(self, weights: Tensor, squares: Tensor, signal: Tensor, rate: float) -> None:
         """Adagrad, with one sum of squares for each row of `weights`, whose gradient is `self.T @ signal`."""
-        import torch
-
-        places, values = torch.from_numpy(np.stack([self.columns, self.owners()])), torch.from_numpy(self.values)
-        squares.index_add_(0, places[0], values.square() * signal.square().mean(dim=1).index_select(0, places[1]))
-        steps = values * squares.index_select(0, places[0]).add_(1e-20).rsqrt_()
-        sparse = torch.sparse_coo_tensor(places, steps, (len(weights), len(signal)), check_invariants=False)
-        weights.addmm_(sparse, signal, alpha=-rate)
+        sparse = self.values.astype(np.float32, copy=False), self.columns.astype(np.int64, copy=False), self.offsets
+        adagrad_rows(*sparse, signal.contiguous().numpy(), rate, weights.numpy(), squares.numpy())
 
 
 def _regular(values: np.ndarray, columns: np.ndarray) -> Batch:

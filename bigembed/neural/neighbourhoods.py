@@ -144,6 +144,8 @@ class Subgraph:
         convolutions: list[Matrix] = []
         for _ in range(hops):
             block = self.convolution[rows]
-            rows, columns = np.unique(block.indices, return_inverse=True)
+            reached = np.zeros(len(self.nodes), bool)
+            reached[block.indices] = True
+            rows, columns = np.flatnonzero(reached), (reached.cumsum(dtype=np.int32) - 1)[block.indices]
             convolutions.insert(0, sparse.csr_array((block.data, columns, block.indptr), (block.shape[0], len(rows))))
         return Field(self.features[rows], convolutions), local.reshape(pairs.shape)
