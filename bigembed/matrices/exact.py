@@ -46,7 +46,7 @@ class Dense:
         most = min(machine.room // table.row_bytes, ceil_div(self.nodes, machine.spread))
         job.reserve(min(machine.memory, most * table.row_bytes + job.threads * THREAD_BYTES))
         blocks = spans(ceil_div(self.nodes, STRIPE), most // STRIPE)
-        tasks = [Task(_multiply, self, table, transposed, *block, job.threads) for block in blocks]
+        tasks = [Task(_multiply, self, table, transposed, *block) for block in blocks]
         return Column.join(job.run("product", tasks))
 
     def rows(self, context: Context, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -61,9 +61,7 @@ def _columns(nodes: int, stripe: int) -> tuple[int, int]:
     return stripe * STRIPE, min(nodes, (stripe + 1) * STRIPE)
 
 
-def _multiply(
-    context: Context, matrix: Dense, table: Column, transposed: bool, low: int, high: int, threads: int
-) -> Column:
+def _multiply(context: Context, matrix: Dense, table: Column, transposed: bool, low: int, high: int) -> Column:
     """The rows of the product whose numbers are those of the columns of stripes `low` to `high`."""
     nodes = matrix.nodes
     start, stop = _columns(nodes, low)[0], _columns(nodes, high - 1)[1]
@@ -85,11 +83,10 @@ def _multiply(
             out[run[0] : run[1]] += rows[:, : last - first] @ table.read(first, last)
         context.advance(matrix.entries // nodes * (run[1] - run[0]))
 
-    threads = min(threads, context.threads)
     if transposed:
-        context.map(by_columns, range(low, min(high, len(matrix.stripes))), threads)
+        context.map(by_columns, range(low, min(high, len(matrix.stripes))))
     else:
-        context.map(by_rows, spans(len(out), run_rows), threads)
+        context.map(by_rows, spans(len(out), run_rows))
     return context.write(out, give=True)
 
 

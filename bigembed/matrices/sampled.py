@@ -133,8 +133,7 @@ def _reweighted(job: Job, machine: Machine, matrix: Csr, rule: Rule, rows: Colum
         raise machine.needs(longest * 4 // 3, f"a row of {matrix.longest_row:,} entries")
     bounds = job.call("blocks", cut_rows, [matrix], _ROW_BYTES, _ARC_BYTES, budget, machine.spread)
     tasks = [
-        Task(_reweight_block, matrix, rule, rows, columns, *block, held // 4, job.threads)
-        for block in itertools.pairwise(bounds)
+        Task(_reweight_block, matrix, rule, rows, columns, *block, held // 4) for block in itertools.pairwise(bounds)
     ]
     weights, strengths = (Column.join(parts) for parts in zip(*job.run("transform", tasks), strict=True))
     return dataclasses.replace(matrix, weights=weights, strengths=strengths)
@@ -149,14 +148,13 @@ def _reweight_block(
     start: int,
     stop: int,
     held: int,
-    threads: int,
 ) -> tuple[Column, Column]:
-    block, threads = matrix.load(context, start, stop), min(threads, context.threads)
+    block = matrix.load(context, start, stop)
     out, runs = allocate(len(block.neighbors), np.float32), spans(len(block.neighbors), _RUN_ARCS)
 
     # Each arc first gets its column's number, as those stream by in ascending order.
     for first, last in spans(len(columns), held):
-        context.map(partial(_look_up, block.neighbors, first, columns.read(first, last), out), runs, threads)
+        context.map(partial(_look_up, block.neighbors, first, columns.read(first, last), out), runs)
     own = rows.read(start, stop)
 
     def transform(run: tuple[int, int]) -> None:
@@ -166,7 +164,7 @@ def _reweight_block(
         values = block.weights[low:high].copy() if len(block.weights) else np.ones(high - low, np.float32)
         out[low:high] = rule(values, repeated, out[low:high])
 
-    context.map(transform, runs, threads)
+    context.map(transform, runs)
     strengths, filled = np.zeros(stop - start, np.float32), np.diff(block.offsets) > 0
     strengths[filled] = np.add.reduceat(out, block.offsets[:-1][filled])
     return context.write(out, give=True), context.write(strengths, give=True)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from bigembed.output.placing import ids_path
 from bigembed.runtime.column import Column
+from bigembed.store.graph_store import described_sides
 from bigembed.store.ids import Ids
 from bigembed.store.model_store import Contents, Rows
 
@@ -72,7 +73,7 @@ def read_exported(path: Path, description: dict[str, Any]) -> Contents:
 
 
 def _as_ids(names: pa.Array, description: dict[str, Any]) -> Ids:
-    sides = description["sides"], (description["side_nodes"] or [0])[0]
+    sides = described_sides(description)
     if description["id_type"] == "integer":
         return Ids(Column.of(names.cast(pa.int64()).to_numpy()), None, *sides)
     _, ends, text = names.buffers()

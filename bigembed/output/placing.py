@@ -12,10 +12,9 @@ import xxhash
 from bigembed import system
 from bigembed.errors import OptionError, StoreError
 from bigembed.runtime.job import Job
-from bigembed.runtime.manifest import check_format, read_manifest, write_json
+from bigembed.runtime.manifest import check_format, read_manifest, stamped, write_json
 from bigembed.runtime.session import check_same, clear_finished_job, job_folder
 from bigembed.store.arrays import read_description, sync_tree
-from bigembed.version import FORMAT_VERSION
 
 _PARQUET_KEY = b"bigembed"
 _MARK_BYTES = 2**16
@@ -104,10 +103,6 @@ def is_finished(out: Path, identity: dict[str, Any], overwrite: bool) -> bool:
     check_same(out, description["identity"], identity)
     clear_finished_job(out)
     return True
-
-
-def stamped(description: dict[str, Any]) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, **description}
 
 
 def parquet_writer(path: Path, schema: Any, description: dict[str, Any], **options: Any) -> Any:

@@ -16,6 +16,10 @@ from bigembed.version import FORMAT_VERSION
 MANIFEST = "manifest.json"
 
 
+def stamped(content: dict[str, Any]) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, **content}
+
+
 def check_format(path: Path, version: Any) -> None:
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise StoreError(
@@ -146,7 +150,7 @@ class Manifest:
                 system.sync(blob.path)
         system.sync(self.data)
         files = {name: (blob.size, blob.checksums, step) for name, (blob, step) in self._files.items()}
-        content = {"format_version": FORMAT_VERSION, **header, "steps": self.steps, "files": files}
+        content = stamped({**header, "steps": self.steps, "files": files})
         write_json(self.folder / MANIFEST, content | {"checksum": _digest(content)})
         self._committed = set(self._files)
         while self._superseded:

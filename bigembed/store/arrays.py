@@ -18,10 +18,9 @@ from bigembed.errors import StoreError
 from bigembed.runtime.blob import Blob, allocate
 from bigembed.runtime.column import Column
 from bigembed.runtime.job import Job
-from bigembed.runtime.manifest import check_format
+from bigembed.runtime.manifest import check_format, stamped
 from bigembed.runtime.task import Context, Task
 from bigembed.units import MIB, ceil_div, spans
-from bigembed.version import FORMAT_VERSION
 
 METADATA = "zarr.json"
 _CHUNK_BYTES = 8 * MIB
@@ -111,7 +110,7 @@ def _place(piece: Blob, path: Path) -> str | None:
 def write_group(path: Path, description: dict[str, Any] | None = None) -> None:
     import zarr
 
-    attributes = {"bigembed": {"format_version": FORMAT_VERSION, **description}} if description else {}
+    attributes = {"bigembed": stamped(description)} if description else {}
     zarr.create_group(path, attributes=attributes)
 
 

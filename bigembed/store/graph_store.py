@@ -26,6 +26,11 @@ def describe_ids(ids: Ids) -> dict[str, Any]:
     }
 
 
+def described_sides(description: dict[str, Any]) -> tuple[list[str] | None, int]:
+    """The last two fields of `Ids`, back from `describe_ids`."""
+    return description["sides"], (description["side_nodes"] or [0])[0]
+
+
 def describe_graph(graph: Graph) -> dict[str, Any]:
     return describe_ids(graph.ids) | {
         "edges": graph.edges,
@@ -54,7 +59,7 @@ def write_ids(job: Job, path: Path, ids: Ids) -> None:
 
 
 def read_ids(path: Path, description: dict[str, Any]) -> Ids:
-    sides = description["sides"], (description["side_nodes"] or [0])[0]
+    sides = described_sides(description)
     if description["id_type"] == "integer":
         return Ids(read_array(path / "ids"), None, *sides)
     return Ids(read_array(path / "id_ends"), read_array(path / "id_text"), *sides)
